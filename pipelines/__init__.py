@@ -1,0 +1,1 @@
+"""The Ray stages: placement, resources and retries around the library."""

@@ -1,0 +1,1 @@
+"""Measure what images make people feel."""

@@ -1,0 +1,1 @@
+"""Fetching image bytes over HTTP."""

@@ -1,0 +1,1 @@
+"""Decoding, hashing and preprocessing of images."""

@@ -1,0 +1,1 @@
+"""The lake: its tables, its one writer and SQL over it."""
