@@ -1,0 +1,137 @@
+"""Everything after the backbone: from an embedding to ANP probabilities and the `scores` columns."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import safetensors.numpy
+
+from sentibank.ontology.anps import Anp
+
+EMOTIONS = ("amusement", "anger", "awe", "contentment", "disgust", "excitement", "fear", "sadness")
+POLARITIES = ("negative", "neutral", "positive")
+ATTRIBUTES = ("indoor", "natural", "open", "face")
+TOP_ANPS = 10
+TOP_SCENES = 5
+
+NEUTRAL_BAND = 0.15
+POSITIVE_SLOPE = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """Linear layers on one embedding. Each is `<layer>.weight` and `<layer>.bias` in `tensors`."""
+
+    anps: tuple[Anp, ...]
+    scenes: tuple[str, ...]
+    tensors: Mapping[str, np.ndarray]
+
+    @classmethod
+    def from_linear(cls, anps: Sequence[Anp], weight: np.ndarray, bias: np.ndarray) -> "Head":
+        """A head of one ANP layer, for a backbone with no text tower. Its emotion and scene columns are null."""
+        if weight.ndim != 2 or len(weight) != len(anps) or bias.shape != (len(anps),):
+            raise ValueError(f"{len(anps)} pairs don't fit a weight of {weight.shape} and a bias of {bias.shape}")
+        return cls(
+            tuple(anps), (), {"anp.weight": np.array(weight, np.float32), "anp.bias": np.array(bias, np.float32)}
+        )
+
+    def with_anp_layer(self, anps: Sequence[Anp], weight: np.ndarray, bias: np.ndarray) -> "Head":
+        """Swap the ANP layer and keep the rest."""
+        layer = Head.from_linear(anps, weight, bias)
+        return replace(self, anps=layer.anps, tensors={**self.tensors, **layer.tensors})
+
+    def to_files(self) -> dict[str, bytes]:
+        """The head as named files. Equal heads give equal bytes."""
+        described = {"anps": [anp.model_dump() for anp in self.anps], "scenes": self.scenes}
+        tensors = {name: np.ascontiguousarray(tensor) for name, tensor in self.tensors.items()}
+        return {
+            "head.safetensors": safetensors.numpy.save(tensors),
+            "head.json": json.dumps(described, sort_keys=True).encode(),
+        }
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> "Head":
+        described = json.loads(files["head.json"])
+        anps = tuple(Anp(**fields) for fields in described["anps"])
+        return cls(anps, tuple(described["scenes"]), safetensors.numpy.load(files["head.safetensors"]))
+
+    def predict(self, embeddings: np.ndarray) -> tuple[np.ndarray, dict[str, pa.Array]]:
+        """Every ANP's probability, and the `scores` columns other than `image_id` and `scored_at`."""
+        embeddings = np.asarray(embeddings, np.float32)
+        probabilities = _softmax(self._logits("anp", embeddings))
+        top, top_probabilities = _largest(probabilities, TOP_ANPS)
+        offsets = pa.array(np.arange(len(top) + 1) * top.shape[1], pa.int32())
+        sentiment = np.clip(probabilities @ self._values, -1, 1)
+        return probabilities, {
+            "top_anps": pa.ListArray.from_arrays(offsets, self._names.take(top.ravel())),
+            "top_probs": pa.ListArray.from_arrays(offsets, _floats(top_probabilities.ravel())),
+            "sentiment": _floats(sentiment),
+            "p_positive": _floats(_sigmoid(POSITIVE_SLOPE * sentiment)),
+            "polarity": pa.array(POLARITIES).take(np.digitize(sentiment, (-NEUTRAL_BAND, NEUTRAL_BAND))),
+            **self._emotions(embeddings),
+            **self._scenes(embeddings),
+        }
+
+    def _emotions(self, embeddings: np.ndarray) -> dict[str, pa.Array]:
+        if "emotion.weight" not in self.tensors:
+            return _nulls("emotion", EMOTIONS, len(embeddings))
+        shares = _softmax(self._logits("emotion", embeddings))
+        return _columns("emotion", pa.array(EMOTIONS).take(shares.argmax(axis=1)), EMOTIONS, shares.T)
+
+    def _scenes(self, embeddings: np.ndarray) -> dict[str, pa.Array]:
+        if "scene.weight" not in self.tensors:
+            return _nulls("scene", ATTRIBUTES, len(embeddings))
+        top, _ = _largest(self._logits("scene", embeddings), TOP_SCENES)
+        shares = [self.tensors["scene.indoor"][top].mean(axis=1), *_sigmoid(self._logits("attribute", embeddings)).T]
+        return _columns("scene", pa.array(self.scenes).take(top[:, 0]), ATTRIBUTES, shares)
+
+    def _logits(self, layer: str, embeddings: np.ndarray) -> np.ndarray:
+        logits = embeddings @ self.tensors[f"{layer}.weight"].T
+        logits += self.tensors[f"{layer}.bias"]
+        return logits
+
+    @cached_property
+    def _names(self) -> pa.Array:
+        return pa.array([anp.name for anp in self.anps], pa.string())
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return np.array([anp.sentiment for anp in self.anps], np.float32)
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    """By rows, in place."""
+    logits -= logits.max(axis=1, keepdims=True)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=1, keepdims=True)
+    return logits
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def _largest(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and values of each row's largest entries, in descending order."""
+    count = min(count, values.shape[1])
+    positions = np.argpartition(values, -count, axis=1)[:, -count:]
+    order = np.argsort(-np.take_along_axis(values, positions, axis=1), axis=1, kind="stable")
+    positions = np.take_along_axis(positions, order, axis=1)
+    return positions, np.take_along_axis(values, positions, axis=1)
+
+
+def _floats(values: np.ndarray) -> pa.Array:
+    return pa.array(np.ascontiguousarray(values, np.float32))
+
+
+def _columns(
+    label: str, labels: pa.Array, names: Sequence[str], shares: Sequence[np.ndarray] | np.ndarray
+) -> dict[str, pa.Array]:
+    return {label: labels} | {f"p_{name}": _floats(share) for name, share in zip(names, shares, strict=True)}
+
+
+def _nulls(label: str, names: Sequence[str], rows: int) -> dict[str, pa.Array]:
+    return {label: pa.nulls(rows, pa.string())} | {f"p_{name}": pa.nulls(rows, pa.float32()) for name in names}
