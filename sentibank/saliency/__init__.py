@@ -1,0 +1,1 @@
+"""Salient objects, and the study of whether they carry the sentiment of their image."""
