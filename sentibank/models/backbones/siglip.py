@@ -1,0 +1,135 @@
+"""SigLIP 2's image tower, read straight from the published checkpoint.
+
+Importing transformers would cost every worker several seconds, and its layers can neither merge tokens nor use packed
+CPU kernels. A test holds this module to the same output.
+"""
+
+from typing import Any, Self
+
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sentibank.models.backbones.base import Backbone
+from sentibank.models.backbones.dense import Dense
+from sentibank.models.backbones.merging import merge_tokens
+from sentibank.models.model import BackboneSpec
+from sentibank.models.precision import best_dtype
+from sentibank.models.weights import fetch
+
+WIDTH, DEPTH, HEADS, PATCH, GRID = 768, 12, 12, 16, 14
+
+
+def _heads(tokens: Tensor, parts: int) -> tuple[Tensor, ...]:
+    """(n, tokens, parts x width) as `parts` tensors of (n, heads, tokens, width / heads)."""
+    return tokens.unflatten(-1, (parts, HEADS, -1)).permute(2, 0, 3, 1, 4).unbind()
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, counts: Tensor | None) -> Tensor:
+    """`counts` is how many patches each token stands for, once tokens have been merged."""
+    bias = None if counts is None else counts.log().mT[:, None].to(query.dtype)
+    if query.is_cpu and query.dtype == torch.bfloat16:  # Here the fused kernel takes twice as long.
+        logits = (query * query.shape[-1] ** -0.5) @ key.mT
+        mixed = (logits if bias is None else logits + bias).softmax(-1) @ value
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value, bias)
+    return mixed.transpose(1, 2).flatten(2)
+
+
+def _norm() -> nn.LayerNorm:
+    return nn.LayerNorm(WIDTH, eps=1e-6)
+
+
+def _mlp() -> nn.Sequential:
+    return nn.Sequential(Dense(WIDTH, 4 * WIDTH, gelu=True), Dense(4 * WIDTH, WIDTH))
+
+
+class _Block(nn.Module):
+    def __init__(self, merged: int) -> None:
+        super().__init__()
+        self.merged = merged
+        self.norm1, self.qkv, self.out = _norm(), Dense(WIDTH, 3 * WIDTH), Dense(WIDTH, WIDTH)
+        self.norm2, self.mlp = _norm(), _mlp()
+
+    def forward(self, tokens: Tensor, counts: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        query, key, value = _heads(self.qkv(self.norm1(tokens)), 3)
+        tokens = tokens + self.out(_attend(query, key, value, counts))
+        if self.merged:
+            tokens, counts = merge_tokens(tokens, counts, key.mean(1), self.merged)
+        return tokens + self.mlp(self.norm2(tokens)), counts
+
+
+class _Pool(nn.Module):
+    """One learnt query attends to every token."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.probe = nn.Parameter(torch.empty(1, 1, WIDTH))
+        self.query, self.key_value, self.out = Dense(WIDTH, WIDTH), Dense(WIDTH, 2 * WIDTH), Dense(WIDTH, WIDTH)
+        self.norm, self.mlp = _norm(), _mlp()
+
+    def forward(self, tokens: Tensor, counts: Tensor | None) -> Tensor:
+        (query,) = _heads(self.query(self.probe).expand(len(tokens), -1, -1), 1)
+        key, value = _heads(self.key_value(tokens), 2)
+        pooled = self.out(_attend(query, key, value, counts)).to(tokens.dtype)
+        return (pooled + self.mlp(self.norm(pooled)))[:, 0]
+
+
+class Siglip(Backbone):
+    """Its embeddings have unit length. `merged` is how many tokens each layer merges away."""
+
+    size, width = PATCH * GRID, WIDTH
+
+    def __init__(self, merged: list[int] | None = None) -> None:
+        super().__init__()
+        self.patches = Dense(3 * PATCH * PATCH, WIDTH)
+        self.positions = nn.Parameter(torch.empty(GRID * GRID, WIDTH))
+        self.blocks = nn.ModuleList(_Block(count) for count in merged or [0] * DEPTH)
+        self.norm, self.pool = _norm(), _Pool()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        patches = pixels.reshape(-1, 3, GRID, PATCH, GRID, PATCH).permute(0, 2, 4, 1, 3, 5).flatten(3).flatten(1, 2)
+        tokens, counts = self.patches((patches / 127.5 - 1).to(self.positions.dtype)) + self.positions, None
+        for block in self.blocks:
+            tokens, counts = block(tokens, counts)
+        return F.normalize(self.pool(self.norm(tokens), counts).float())
+
+    def for_inference(self, device: torch.device) -> Self:
+        super().for_inference(device)
+        if device.type == "cpu":
+            for module in self.modules():
+                if isinstance(module, Dense):
+                    module.pack(best_dtype(device))
+        return self
+
+
+def build(spec: BackboneSpec) -> Siglip:
+    with torch.device("meta"):
+        network = Siglip(**spec.options)
+    if spec.published is not None:
+        with safe_open(fetch(spec.published) / "model.safetensors", "pt") as checkpoint:
+            network.load_state_dict(_renamed(checkpoint), assign=True)
+    return network
+
+
+def _renamed(checkpoint: Any) -> dict[str, Tensor]:
+    """The checkpoint's image tower under this module's names."""
+
+    def get(name: str) -> Tensor:
+        return checkpoint.get_tensor(f"vision_model.{name}")
+
+    same = {"norm": "post_layernorm", "pool.out": "head.attention.out_proj", "pool.norm": "head.layernorm"}
+    same |= {"pool.mlp.0": "head.mlp.fc1", "pool.mlp.1": "head.mlp.fc2", "patches": "embeddings.patch_embedding"}
+    in_layer = {"norm1": "layer_norm1", "norm2": "layer_norm2", "out": "self_attn.out_proj"}
+    in_layer |= {"mlp.0": "mlp.fc1", "mlp.1": "mlp.fc2"}
+    same |= {f"blocks.{n}.{new}": f"encoder.layers.{n}.{old}" for n in range(DEPTH) for new, old in in_layer.items()}
+    state = {"positions": get("embeddings.position_embedding.weight"), "pool.probe": get("head.probe")}
+    for part in ("weight", "bias"):
+        state |= {f"{new}.{part}": get(f"{old}.{part}") for new, old in same.items()}
+        for n in range(DEPTH):
+            projections = [get(f"encoder.layers.{n}.self_attn.{letter}_proj.{part}") for letter in "qkv"]
+            state[f"blocks.{n}.qkv.{part}"] = torch.cat(projections)
+        query, key_value = get(f"head.attention.in_proj_{part}").split([WIDTH, 2 * WIDTH])
+        state |= {f"pool.query.{part}": query.clone(), f"pool.key_value.{part}": key_value.clone()}
+    return state | {"patches.weight": state["patches.weight"].flatten(1)}
