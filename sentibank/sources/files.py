@@ -1,0 +1,100 @@
+"""Folders, S3 prefixes and globs of images. Files that are plainly not images are passed over."""
+
+import fnmatch
+import glob
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from sentibank.errors import UsageError
+from sentibank.sources import research
+from sentibank.sources.listing import IMAGE_SUFFIXES, Listing, Row, absolute, locate
+from sentibank.storage import is_s3, open_file, open_store
+
+_SIGNATURE = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II[*+]\0|MM\0[*+]|....ftyp(avi[fs]|he[iv][cxms]|m[is]f1)",
+    re.DOTALL,
+)
+_ANP_FOLDER = re.compile(r"([a-z-]+_[a-z-]+)/[^/]+")
+
+
+def open_folder(location: str) -> Iterator[Listing]:
+    """The images below a folder. If each lies in a folder such as `happy_dog`, that is its ANP.
+
+    A folder of VSO's URL lists gives their rows instead.
+    """
+    store = open_store(location)
+    found = tempfile.TemporaryFile("w+")  # noqa: SIM115 (the listing reads it later)
+    anps: set[str | None] = set()
+    vso_lists = []
+    for key, _, stamp in store.walk():
+        if _is_hidden(key):
+            continue
+        if research.is_vso_list(path := f"{store.url}/{key}"):
+            vso_lists.append(path)
+        elif _is_image(path):
+            anp = match[1] if (match := _ANP_FOLDER.fullmatch(key)) else None
+            anps.add(anp)
+            found.write(json.dumps([path, stamp, anp]) + "\n")
+    labelled = len(anps) > 1 and None not in anps
+
+    def rows(_: dict[str, Any]) -> Iterator[Row]:
+        found.seek(0)
+        return (Row(path, stamp, [anp] if labelled else []) for path, stamp, anp in map(json.loads, found))
+
+    if not anps and not vso_lists:
+        raise UsageError(f"There are no images in {location}. To read a list in it, name the list.")
+    if anps:
+        yield Listing(store.url, ["anp"] if labelled else [], rows)
+    if vso_lists:
+        yield research.open_vso(f"{store.url}/*.txt", vso_lists)
+
+
+def open_glob(pattern: str) -> Listing:
+    def rows(_: dict[str, Any]) -> Iterator[Row]:
+        return (Row(path, stamp) for path, stamp in matches(pattern) if _is_image(path))
+
+    if next(rows({}), None) is None:
+        raise UsageError(f"No image matches {pattern}.")
+    return Listing(absolute(pattern), (), rows)
+
+
+def matches(pattern: str) -> Iterable[tuple[str, str | None]]:
+    """The path and stamp of each file that a glob matches, or that lies in a folder that it matches."""
+    if is_s3(pattern):
+        store = open_store(re.split(r"[*?[]", pattern)[0].rpartition("/")[0])
+        wanted = pattern[len(store.url) + 1 :].replace("**/", "*")
+        return _visible(store.url, (e for e in store.walk() if fnmatch.fnmatchcase(e.key, wanted)))
+    return _local_matches(str(Path(pattern).expanduser()))
+
+
+def _local_matches(pattern: str) -> Iterator[tuple[str, str | None]]:
+    for path in sorted({absolute(path) for path in glob.iglob(pattern, recursive=True)}):  # noqa: PTH207
+        if not Path(path).is_dir():
+            yield path, locate(path, "").stamp
+        elif "**" not in pattern:
+            yield from _visible(path, open_store(path).walk())
+
+
+def _visible(root: str, entries: Iterable[tuple[str, int, str]]) -> Iterator[tuple[str, str]]:
+    return ((f"{root}/{key}", stamp) for key, _, stamp in entries if not _is_hidden(key))
+
+
+def _is_hidden(key: str) -> bool:
+    return "/." in f"/{key}"
+
+
+def _is_image(path: str) -> bool:
+    """A file named like an image always counts, so that a broken one gets a status. Others count by content."""
+    if path.lower().endswith(IMAGE_SUFFIXES):
+        return True
+    if not is_s3(path) and not Path(path).is_file():
+        return False
+    try:
+        with open_file(path) as stream:
+            return _SIGNATURE.match(stream.read(16)) is not None
+    except PermissionError:
+        return False

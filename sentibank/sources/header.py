@@ -1,0 +1,64 @@
+"""Finding the header of a table, and the column in it that locates the images."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from sentibank.errors import UsageError
+
+LOCATORS = ("url", "image_url", "file", "path", "image")
+MAX_COLUMNS = 4096
+SEARCHED_ROWS = 50
+"""How far down a header may stand, below titles and notes."""
+
+Cells = Sequence[str | None]
+
+
+def plain(name: str | None) -> str:
+    return re.sub(r"[\s_-]+", "_", (name or "").strip().lower())
+
+
+def locators(names: Cells, url_column: str | None) -> list[int]:
+    wanted = (plain(url_column),) if url_column else LOCATORS
+    return [index for index, name in enumerate(names) if plain(name) in wanted]
+
+
+def find_header(rows: Sequence[Cells], url_column: str | None) -> int | None:
+    """The first row that names a locating column. A lone word gives way to a wider header: it was a title."""
+    found = [index for index, row in enumerate(rows) if locators(row, url_column)]
+    wide = [index for index in found[:2] if sum(bool(plain(cell)) for cell in rows[index]) > 1]
+    return next(iter(wide or found), None)
+
+
+def locator(location: str, names: Cells, url_column: str | None) -> int:
+    found = locators(names, url_column)
+    if len(found) > 1:
+        rivals = " and ".join(repr(names[index]) for index in found)
+        raise UsageError(
+            f"In {location}, {rivals} could each locate the images. Pick one with --url-column, or rename it."
+        )
+    if not found:
+        raise no_locator(location, names, url_column)
+    return found[0]
+
+
+def no_locator(location: str, names: Cells, url_column: str | None) -> UsageError:
+    seen = ", ".join(repr(name[:40]) for name in names[:12] if name) or "nothing"
+    wanted = repr(url_column) if url_column else f"named {', '.join(LOCATORS[:-1])} or {LOCATORS[-1]}"
+    return UsageError(f"{location} has no column {wanted}; it starts with {seen}. Add a header, or use --url-column.")
+
+
+def column_names(location: str, names: Cells) -> list[str]:
+    """Names without surrounding space. A column with none is `column_<n>`, and a repeated one `<name>_<n>`."""
+    if len(names) > MAX_COLUMNS:
+        raise UsageError(f"{location} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
+    seen: Counter[str] = Counter()
+    result = []
+    for number, name in enumerate(names, 1):
+        name = (name or "").strip() or f"column_{number}"
+        while seen[name.lower()]:
+            seen[name.lower()] += 1
+            name = f"{name}_{seen[name.lower()]}"
+        seen[name.lower()] += 1
+        result.append(name)
+    return result

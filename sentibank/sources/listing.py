@@ -1,0 +1,57 @@
+"""What every kind of source turns into: a named list of rows, each of which locates one image."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from sentibank.storage import is_s3
+from sentibank.storage.local import stamp
+
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"),
+    *(".avif", ".avifs", ".heic", ".heif"),
+)
+URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://|data:")
+
+
+class Row(NamedTuple):
+    source: str
+    """A URL as typed, or an absolute path."""
+    stamp: str | None
+    """Changes when the file does. None where that can't be known without fetching it."""
+    cells: Sequence[str | None] = ()
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    columns: Sequence[str]
+    rows: Callable[[dict[str, Any]], Iterator[Row]]
+    """Streams the rows. It may keep notes in its argument, and gets them back on the next run."""
+    grows: bool = False
+    """Its rows are added to those of earlier runs, where other lists replace theirs."""
+
+
+def absolute(location: str) -> str:
+    return "s3://" + location[5:] if is_s3(location) else os.path.abspath(os.path.expanduser(location))  # noqa: PTH100, PTH111
+
+
+def locate(text: str | None, folder: str, cells: Sequence[str | None] = ()) -> Row:
+    """The row for a URL or a path that stands in a list in `folder`."""
+    text = (text or "").strip()
+    if text[:7].lower() == "file://":
+        text = unquote(urlsplit(text).path)
+    if not text or URL.match(text):
+        return Row(text, None, cells)
+    if is_s3(folder) and not text.startswith("/"):
+        return Row("s3://" + os.path.normpath(f"{folder[5:]}/{text}"), None, cells)
+    for spelling in (text, text.replace("\\", "/")):  # Lists made on Windows hold backslashes.
+        path = absolute(spelling if spelling.startswith(("/", "~/")) else f"{folder}/{spelling}")
+        try:
+            return Row(path, stamp(os.stat(path)), cells)  # noqa: PTH116 (once per row of a large list)
+        except (OSError, ValueError):
+            continue
+    return Row(path, None, cells)
