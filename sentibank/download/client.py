@@ -1,0 +1,216 @@
+"""Fetch one URL's bytes, or say truthfully why not."""
+
+import asyncio
+import random
+import time
+import urllib.request
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+import aiohttp
+from aiohttp.abc import AbstractResolver
+from yarl import URL
+
+from sentibank.download.guard import PublicOnly
+from sentibank.download.outage import Outages
+from sentibank.download.pacing import Pacing
+from sentibank.download.settings import DownloadSettings
+from sentibank.download.urls import USER_AGENT, limited_as
+from sentibank.images.decode import BadImage
+
+_ATTEMPTS, _THROTTLED_ATTEMPTS, _REDIRECTS = 3, 8, 10
+_FIRST_BACKOFF_SECONDS = 0.5
+_REFRESH_SECONDS = 0.25
+
+
+class NotTried(BadImage):
+    """The host was out, or had asked for a long pause, before this image had its chance."""
+
+
+class _Passing(BadImage):
+    """A failure that another attempt may not meet."""
+
+    throttled = False
+
+
+class Downloader:
+    """Keeps connections alive between calls. Make and use it inside one event loop."""
+
+    def __init__(
+        self, settings: DownloadSettings, max_bytes: int, pacer: Pacing, resolver: AbstractResolver | None = None
+    ) -> None:
+        self._settings, self._max_bytes, self._pacer = settings, max_bytes, pacer
+        resolver = resolver or aiohttp.ThreadedResolver()
+        self._guard = None if settings.allow_private_hosts else PublicOnly(resolver)
+        self._direct, self._proxied = _session(self._guard or resolver), _session(resolver)
+        self._proxies = urllib.request.getproxies_environment()
+        self._limited: set[str] = set()
+        self._refresh: asyncio.Task[None] | None = None
+        self._refreshed_at = float("-inf")
+        self._outages = Outages()
+
+    async def close(self) -> None:
+        await self._direct.close()
+        await self._proxied.close()
+
+    async def fetch(self, source: str) -> bytes:
+        """The body at `source`. Any failure is a `BadImage` with the photo's status."""
+        url = _parse(source)
+        host = limited_as(url.raw_host or "")
+        if self._outages.is_out(host):
+            raise NotTried("retry", f"not tried: nearly every download from {host} was failing")
+        try:
+            body = await self._with_retries(url)
+        except BadImage as error:
+            if not isinstance(error, NotTried):
+                self._outages.record(host, answered=error.status != "retry")
+            raise
+        self._outages.record(host, answered=True)
+        return body
+
+    async def _with_retries(self, url: URL) -> bytes:
+        try:
+            async with asyncio.timeout(self._settings.deadline) as deadline:
+                attempt = 0
+                while True:
+                    try:
+                        return await self._follow(url, deadline)
+                    except _Passing as error:
+                        attempt += 1
+                        pause = (
+                            0
+                            if error.throttled
+                            else _FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.5)
+                        )
+                        if attempt >= (_THROTTLED_ATTEMPTS if error.throttled else _ATTEMPTS) or pause > _left(
+                            deadline
+                        ):
+                            raise
+                        await asyncio.sleep(pause)
+        except TimeoutError:
+            raise BadImage("retry", f"no whole answer within {self._settings.deadline:g} s (--deadline)") from None
+
+    async def _follow(self, url: URL, deadline: asyncio.Timeout) -> bytes:
+        """One attempt. Redirects are followed here, so that each hop is guarded and paced."""
+        for _ in range(_REDIRECTS + 1):
+            if url.name.startswith("photo_unavailable"):
+                raise BadImage("gone", "redirected to Flickr's 'photo unavailable' image")
+            host, proxy = url.raw_host or "", self._proxy(url)
+            if self._guard:
+                await self._guard.check(host, proxied=proxy is not None)
+            await self._wait_turn(limited_as(host), deadline)
+            try:
+                session = self._proxied if proxy else self._direct
+                async with session.get(url, proxy=proxy, allow_redirects=False) as reply:
+                    if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
+                        await self._check_status(reply, limited_as(host))
+                        return await self._body(reply)
+                    url = _parse(reply.headers["Location"], url)
+            except aiohttp.ClientPayloadError:
+                raise _Passing("unreadable", "the body was cut short") from None
+            except aiohttp.ClientConnectorCertificateError:
+                raise BadImage("refused", f"the TLS certificate of {host} is not valid") from None
+            except aiohttp.ClientConnectorDNSError:
+                raise _Passing("retry", f"the name {host} doesn't resolve") from None
+            except ValueError:
+                raise BadImage("unreadable", "not a valid URL") from None
+            except (aiohttp.ClientError, OSError) as error:  # Its text could hold a proxy's password.
+                raise _Passing("retry", f"the connection failed ({type(error).__name__})") from None
+        raise BadImage("unreadable", f"more than {_REDIRECTS} redirects")
+
+    def _proxy(self, url: URL) -> str | None:
+        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
+        if not proxy or urllib.request.proxy_bypass_environment(f"{url.raw_host}:{url.port}", self._proxies):  # type: ignore[attr-defined]
+            return None
+        return proxy if "://" in proxy else f"http://{proxy}"
+
+    async def _wait_turn(self, host: str, deadline: asyncio.Timeout) -> None:
+        if self._settings.rate is None:
+            if self._refresh is None or (
+                self._refresh.done() and time.monotonic() > self._refreshed_at + _REFRESH_SECONDS
+            ):
+                self._refresh = asyncio.create_task(self._learn_limited_hosts())
+            if not self._limited:
+                await asyncio.shield(self._refresh)
+            if host not in self._limited:
+                return
+        left = _left(deadline)
+        deadline.reschedule(None)
+        if not await self._pacer.wait_turn(host, left):
+            raise NotTried("retry", f"{host} asked for a pause (Retry-After) that is longer than the deadline")
+        deadline.reschedule(asyncio.get_running_loop().time() + left)
+
+    async def _learn_limited_hosts(self) -> None:
+        """Hosts with no limit cost no round trip per request; another worker's 429 arrives here instead."""
+        self._limited.update(await self._pacer.limited_hosts())
+        self._refreshed_at = time.monotonic()
+
+    async def _check_status(self, reply: aiohttp.ClientResponse, host: str) -> None:
+        if reply.status == 200:
+            return
+        reason, pause = f"HTTP {reply.status}", _retry_after(reply.headers.get("Retry-After"))
+        if reply.status in (404, 410):
+            raise BadImage("gone", reason)
+        if reply.status not in (408, 425, 429) and reply.status < 500:
+            raise BadImage("refused" if reply.status >= 400 else "unreadable", reason)
+        error = _Passing("retry", reason)
+        if reply.status == 429 or pause is not None:
+            error.throttled = True
+            self._limited.add(host)
+            await self._pacer.slow_down(host, _FIRST_BACKOFF_SECONDS if pause is None else pause)
+        raise error
+
+    async def _body(self, reply: aiohttp.ClientResponse) -> bytes:
+        size, chunks = 0, []
+        if (reply.content_length or 0) <= self._max_bytes:
+            async for chunk, _ in reply.content.iter_chunks():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > self._max_bytes:
+                    break
+            else:
+                return b"".join(chunks)
+        raise too_many_bytes(self._max_bytes)
+
+
+def too_many_bytes(limit: int) -> BadImage:
+    return BadImage("too_large", f"the file is over {limit / 1e6:g} MB (--max-megabytes)")
+
+
+def _session(resolver: AbstractResolver) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(resolver=resolver, limit=0, ttl_dns_cache=60),
+        headers={"User-Agent": USER_AGENT, "Accept": "image/*,*/*;q=0.5"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
+        read_bufsize=1 << 20,
+    )
+
+
+def _parse(text: str, base: URL | None = None) -> URL:
+    try:
+        url = base.join(URL(text)) if base else URL(text)
+        if url.scheme not in ("http", "https"):
+            raise BadImage(
+                "refused", f"only http(s) is fetched, with or without --allow-private-hosts, not {url.scheme}"
+            )
+        if url.raw_host and url.port:
+            return url
+    except ValueError:
+        pass
+    raise BadImage("unreadable", "not a valid URL")
+
+
+def _left(deadline: asyncio.Timeout) -> float:
+    return (deadline.when() or 0) - asyncio.get_running_loop().time()
+
+
+def _retry_after(value: str | None) -> float | None:
+    """Seconds to wait, from a number or an HTTP date."""
+    if value is None:
+        return None
+    try:
+        return (
+            float(value) if value[:1].isdigit() else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
+        )
+    except (ValueError, TypeError):
+        return None
