@@ -1,0 +1,114 @@
+"""Streams lists into the `inputs` table, by way of local files that also tell the planner what was asked for."""
+
+import copy
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sentibank.errors import SentibankError, UsageError
+from sentibank.lake import inputs, schemas
+from sentibank.lake.lake import LakeWriter
+from sentibank.lake.tombstones import Tombstone
+from sentibank.sources.listing import Listing, Row
+
+_NOT_UNICODE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass
+class Staged:
+    files: list[Path] = field(default_factory=list)
+    """Each holds the columns of `inputs` and then `STAMP` and `BARRED`."""
+    barred: set[str] = field(default_factory=set)
+    """Sources that a tombstone covers. Their other cells are not kept."""
+    rows: int = 0
+    interrupted_by: SentibankError | None = None
+    """A search that failed. The lists read before it are still worth ingesting."""
+
+
+STAMP, BARRED = " stamp", " barred"
+"""No user's column starts with a space."""
+
+
+def stage(lake: LakeWriter, listings: Sequence[Listing], forgotten: Tombstone, scratch: Path) -> Staged:
+    """Read every list and publish it. An unreadable list stops the run before any other is replaced."""
+    stored = inputs.catalog(lake)
+    columns = {name: footer.columns for name, (footer, _) in stored.items()}
+    columns |= {listing.name: inputs.without_clashes(listing.columns, schemas.INPUTS.names) for listing in listings}
+    schema = inputs.united_schema(columns[name] for name in sorted(columns))
+    staged = Staged()
+
+    def read(listing: Listing) -> tuple[inputs.Footer, Path]:
+        notes = copy.deepcopy(stored[listing.name][0].notes) if listing.name in stored else {}
+        rows = listing.rows(notes)
+        if listing.grows and listing.name in stored:
+            rows = _after_earlier_rows(lake, listing.name, columns[listing.name], rows)
+        path, digest = scratch / f"{inputs.file_of(listing.name)}.parquet", hashlib.sha256()
+        layout = inputs.united_schema([columns[listing.name]]).append(pa.field(STAMP, pa.string()))
+        with pq.ParquetWriter(path, layout.append(pa.field(BARRED, pa.bool_()))) as writer:
+            for batch in _batches(listing.name, rows, writer.schema, forgotten):
+                writer.write_batch(batch)
+                digest.update(batch.drop_columns([STAMP]).serialize())
+                staged.barred.update(batch["source"].filter(batch[BARRED]).to_pylist())
+                staged.rows += len(batch)
+        return inputs.Footer(
+            name=listing.name, columns=columns[listing.name], digest=digest.hexdigest(), notes=notes
+        ), path
+
+    def publish(footer: inputs.Footer, path: Path) -> None:
+        if stored.get(footer.name) != (footer, schema):
+            inputs.write(lake, footer, pq.ParquetFile(path).iter_batches(inputs.BATCH_ROWS), schema)
+        stored[footer.name] = footer, schema
+        staged.files.append(path)
+
+    for result in [read(listing) for listing in listings if not listing.grows]:
+        publish(*result)
+    try:
+        for listing in listings:
+            if listing.grows:
+                publish(*read(listing))
+    except SentibankError as error:
+        staged.interrupted_by = error
+    for footer, old_schema in stored.values():
+        if old_schema != schema:
+            inputs.write(lake, footer, inputs.batches(lake, footer.name), schema)
+    return staged
+
+
+def _after_earlier_rows(lake: LakeWriter, name: str, columns: Sequence[str], rows: Iterator[Row]) -> Iterator[Row]:
+    """The stored rows in their places, then the new ones."""
+    new = {row.source: row for row in rows}
+
+    def earlier() -> Iterator[Row]:
+        for batch in inputs.batches(lake, name):
+            for row in batch.rename_columns([column.lower() for column in batch.schema.names]).to_pylist():
+                yield new.pop(row["source"], Row(row["source"], None, [row.get(column) for column in columns]))
+
+    return chain(earlier(), (new[source] for source in list(new) if source in new))
+
+
+def _batches(name: str, rows: Iterator[Row], schema: pa.Schema, forgotten: Tombstone) -> Iterator[pa.RecordBatch]:
+    theirs = [column.lower() for column in schema.names[len(schemas.INPUTS) : -2]]
+    owners = [index for index, column in enumerate(theirs) if column in ("owner", "owner_name")]
+    count = 0
+    while chunk := list(islice(rows, max(inputs.BATCH_ROWS // (1 + len(theirs) // 16), 64))):
+        sources, stamps, cells = zip(*chunk, strict=True)
+        barred = [False] * len(chunk)
+        if forgotten:
+            barred = [
+                forgotten.covers(row.source) or any(forgotten.covers("", row.cells[i]) for i in owners) for row in chunk
+            ]
+            cells = tuple([None] * len(theirs) if hidden else row for row, hidden in zip(cells, barred, strict=True))
+        numbers = range(count + 1, (count := count + len(chunk)) + 1)
+        try:
+            yield pa.record_batch(
+                [[name] * len(chunk), numbers, sources, *zip(*cells, strict=True), stamps, barred], schema=schema
+            )
+        except UnicodeEncodeError:
+            culprit = next(row for row in chunk if _NOT_UNICODE.search("".join(filter(None, [row.source, *row.cells]))))
+            raise UsageError(f"{culprit.source!a} has a name or a cell that is not valid Unicode. Rename it.") from None
