@@ -1,0 +1,58 @@
+"""The `sentibank` command."""
+
+import logging
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from jobs.commands import main_job, query, upkeep
+from sentibank import __version__
+from sentibank.errors import SentibankError
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+for commands in (main_job, query, upkeep):
+    app.add_typer(commands.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"sentibank {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Measure what images make people feel. Start with: sentibank run FOLDER"""
+
+
+def main() -> None:
+    """Exit with 0 for a finished run, 2 for a wrong call or an unreadable list, and 1 for anything else."""
+    handler = logging.StreamHandler()
+    for package in ("sentibank", "pipelines", "jobs"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is as orderly as Ctrl-C.
+    try:
+        app(prog_name="sentibank")
+    except SentibankError as error:
+        _fail(str(error), error.exit_code)
+    except OSError as error:
+        _fail(f"{error.strerror}: {error.filename}" if error.filename else error.strerror or str(error), 1)
+
+
+def _fail(message: str, exit_code: int) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(exit_code)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""The main job: its stages in order, under one lease and with one run record."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from pipelines.cluster import Cluster, Resources
+from pipelines.score import score
+from sentibank.errors import SentibankError
+from sentibank.ingest.settings import IngestSettings
+from sentibank.lake.groups import group_new_images
+from sentibank.lake.runs import Run, recorded
+from sentibank.lake.writing import writing
+from sentibank.models import registry
+from sentibank.settings import Settings
+from sentibank.sources import open_sources
+
+Stage = Literal["ingest", "score"]
+
+
+class Job(Settings):
+    lake: str
+    sources: tuple[str, ...] = ()
+    stages: tuple[Stage, ...] = ("ingest", "score")
+    """`ingest` includes grouping near-duplicates."""
+    model: str | None = None
+    """By default the lake's current model, or `default` in a new lake."""
+    ontology: str | None = None
+    ingest: IngestSettings = IngestSettings()
+    resources: Resources = Resources()
+    failure_budget: float | None = Field(None, ge=0, le=1)
+    """The share of the sources tried in a run that may fail before the run itself does."""
+
+
+def run_job(job: Job, command: str = "run") -> Run:
+    """Do whatever of `job` is missing."""
+    ingests, scores = "ingest" in job.stages, "score" in job.stages
+    listings = open_sources(job.sources, job.ingest.url_column, job.ingest.flickr) if ingests else []
+    with (
+        writing(job.lake, command, create=ingests) as lake,
+        recorded(lake, Run(command, job.model_dump(mode="json"))) as run,
+        Cluster(job.resources) as cluster,
+    ):
+        model = registry.choose(lake, job.model, job.ontology) if scores else None
+        if model and job.resources.gpus:
+            cluster.gpus()  # Refuse at once, and not after hours of ingest.
+        if ingests:
+            from pipelines.ingest import ingest  # It needs DuckDB, which GPU hosts may lack.
+
+            with run.timing("ingest"):
+                ingest(cluster, lake, listings, job.ingest, run)
+            with run.timing("dedupe"):
+                run.counts["near_duplicates"] = group_new_images(lake)
+        if model:
+            with run.timing("score"):
+                score(cluster, lake, model, run)
+        _judge(job, run)
+    return run
+
+
+def _judge(job: Job, run: Run) -> None:
+    if run.statuses.total() > run.statuses["forgotten"] and not run.statuses["ok"]:
+        raise SentibankError(f"No image could be read. The commonest cause: {run.commonest_failure}.")
+    if job.failure_budget is not None and run.counts["failed"] > job.failure_budget * run.counts["tried"]:
+        raise SentibankError(
+            f"{run.counts['failed']:,} of {run.counts['tried']:,} sources failed, which is over the failure budget of "
+            f"{job.failure_budget:.0%}. The commonest cause: {run.commonest_failure}."
+        )
