@@ -32,5 +32,5 @@ class Detector:
         for start in range(0, len(pixels), self._batch_size):
             batch = pixels[start : start + self._batch_size].to(self.device)
             patches = self._network.patches(batch, self.spec.attention_layers)
-            boxes += find_boxes(saliency_maps(patches, self.spec), self.spec)
+            boxes += find_boxes(saliency_maps(batch, patches, self.spec), self.spec)
         return boxes

@@ -67,7 +67,7 @@ class Dinov2:
             self._linear(normed, f"{name}.attention.attention.{part}").unflatten(2, (self._heads, -1)).transpose(1, 2)
             for part in ("query", "key", "value")
         )
-        mixed = F.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
+        mixed = _attend(queries, keys, values).transpose(1, 2).flatten(2)
         x = x + self._linear(mixed, f"{name}.attention.output.dense") * self._weights[f"{name}.layer_scale1.lambda1"]
         hidden = F.gelu(self._linear(self._norm(x, f"{name}.norm2"), f"{name}.mlp.fc1"))
         x = x + self._linear(hidden, f"{name}.mlp.fc2") * self._weights[f"{name}.layer_scale2.lambda1"]
@@ -81,6 +81,12 @@ class Dinov2:
 
     def _pair(self, name: str) -> tuple[Tensor, Tensor]:
         return self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    if queries.is_cpu and queries.dtype == torch.bfloat16:  # Here the fused kernel is the slower one.
+        return ((queries * queries.shape[-1] ** -0.5) @ keys.mT).softmax(dim=-1) @ values
+    return F.scaled_dot_product_attention(queries, keys, values)
 
 
 def _resized(positions: Tensor, side: int) -> Tensor:

@@ -28,7 +28,7 @@ class Maps(NamedTuple):
     """How many those are."""
 
 
-def saliency_maps(patches: Patches, spec: DetectorSpec) -> Maps:
+def saliency_maps(pixels: Tensor, patches: Patches, spec: DetectorSpec) -> Maps:
     side = math.isqrt(patches.attention.shape[1])
     steps = torch.arange(side, dtype=torch.float32, device=patches.attention.device)
     places = torch.cartesian_prod(steps, steps)
@@ -41,7 +41,11 @@ def saliency_maps(patches: Patches, spec: DetectorSpec) -> Maps:
     floor = spread[:, border].quantile(spec.background_quantile, dim=1, keepdim=True)
     saliency = _two_levels(torch.maximum(spread, floor))
 
-    likeness = _cosines(patches.tokens)
+    # On a plain backdrop the tokens around an object describe the object, so there the pixels overrule them.
+    backdrop, ink = _backdrop(pixels, side, border, spec)
+    saliency = saliency.masked_fill(backdrop, 0)
+    likeness = _cosines(patches.tokens) * (1 - ink[:, :, None] * backdrop[:, None, :])
+
     nearby = (torch.cdist(places, places) < _NEIGHBOURHOOD).float()
     outside = (saliency <= spec.cut).float()
     border_likeness = likeness[:, :, border].topk(spec.border_matches).values.mean(dim=2)
@@ -58,6 +62,18 @@ def _spread(seed: Tensor, patches: Patches, spec: DetectorSpec) -> Tensor:
     for _ in range(spec.steps):
         spread = walk @ spread
     return spread.squeeze(2)
+
+
+def _backdrop(pixels: Tensor, side: int, border: Tensor, spec: DetectorSpec) -> tuple[Tensor, Tensor]:
+    """Which patches are plain backdrop, if the image has one, and how unlike its colour each is, from 0 to 1."""
+    patch = pixels.shape[-1] // side
+    cut_up = pixels.unflatten(3, (side, patch)).unflatten(2, (side, patch)).transpose(3, 4).flatten(4).flatten(2, 3)
+    darkest, lightest = cut_up.amin(dim=3).float(), cut_up.amax(dim=3).float()
+    colour = ((darkest + lightest) / 2)[:, :, border].quantile(0.5, dim=2, keepdim=True)
+    distance = torch.maximum(lightest - colour, colour - darkest).amax(dim=1)
+    plain = distance <= spec.backdrop_tolerance
+    has_backdrop = plain[:, border].float().mean(dim=1, keepdim=True) >= spec.backdrop_share
+    return plain & has_backdrop, (distance / spec.ink_levels).clamp(max=1)
 
 
 def _two_levels(values: Tensor) -> Tensor:

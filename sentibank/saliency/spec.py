@@ -39,6 +39,13 @@ class DetectorSpec(Settings):
     cut: float = 0.7
     """Where an object begins, between the background's mean saliency (0) and the foreground's (1)."""
 
+    backdrop_share: float = 0.75
+    """An image has a plain backdrop if this share of its border is of one colour."""
+    backdrop_tolerance: int = 8
+    """How many of the 255 levels a pixel may be from that colour."""
+    ink_levels: int = 64
+    """A patch with a pixel this far from that colour is wholly unlike the backdrop."""
+
     border_matches: int = 5
     """A patch is compared with this many border patches, those most like it."""
     horizon_span: float = 0.95
