@@ -19,6 +19,8 @@ Model = Annotated[
     str | None, typer.Option("--model", help="A model's name or id.", show_default="the lake's current one")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Where = Annotated[str | None, typer.Option(help="A SQL condition on the columns of `results`.")]
+Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark, where 1.234 could be either.")]
 
 Cpus = Annotated[
     int | None, typer.Option(help="The most CPUs to use.", show_default="all", rich_help_panel="Resources")

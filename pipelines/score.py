@@ -14,6 +14,7 @@ from pipelines.cluster import Cluster, Pool
 from pipelines.progress import progress
 from pipelines.stage import Work, run_stage
 from sentibank.errors import SentibankError
+from sentibank.fitting import predictions
 from sentibank.lake.lake import LakeWriter
 from sentibank.lake.runs import Run
 from sentibank.models import registry, scoring
@@ -35,6 +36,14 @@ def score(cluster: Cluster, lake: LakeWriter, model: Model, run: Run) -> None:
     registry.save(lake, model)
     if lake.current_model is None:
         lake.set_current_model(model.id)
+    counts = _score_backlog(cluster, lake, model)
+    run.model_id = model.id
+    run.sentiment_sum += counts.pop("sentiment", 0)
+    run.counts.update(counts)
+    predictions.update_all(lake, partial(_score_backlog, cluster, lake))
+
+
+def _score_backlog(cluster: Cluster, lake: LakeWriter, model: Model) -> Counter[str]:
     backlog = scoring.backlog(lake, model)
     counts: Counter[str] = Counter()
     if backlog.from_embeddings:
@@ -46,9 +55,7 @@ def score(cluster: Cluster, lake: LakeWriter, model: Model, run: Run) -> None:
         counts.update(run_stage(cluster, pool, lake, make_work, backlog.from_pixels, "Scoring", images))
     if set_aside := scoring.mark_set_aside(lake):
         log.warning(f"{set_aside:,} photos passed ingest and then failed to decode; they are now `unreadable`.")
-    run.model_id = model.id
-    run.sentiment_sum += counts.pop("sentiment", 0)
-    run.counts.update(counts)
+    return counts
 
 
 def place_network(cluster: Cluster, model: Model, images: int) -> tuple[Pool, bool]:

@@ -1,7 +1,6 @@
 """Rows as CSV or JSON, a batch at a time."""
 
 import base64
-import csv
 import json
 import math
 import re
@@ -11,9 +10,12 @@ from decimal import Decimal
 from typing import Any, TextIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=@+-]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+"""Some spreadsheets split at semicolons and tabs, and would find a formula after one."""
 
 
 def inert(text: str) -> str:
@@ -54,18 +56,36 @@ def _shortest(column: pa.Array) -> pa.Array:
 
 
 def write_csv(reader: pa.RecordBatchReader, stream: TextIO) -> None:
-    def cell(value: Any) -> Any:
-        if isinstance(value, str):
-            return inert(value)
-        return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict | bool) else value
+    stream.write(",".join(map(_csv_cell, reader.schema.names)) + "\n")
+    for batch in reader:
+        lines = pc.binary_join_element_wise(*map(_csv_column, batch.columns), ",", null_handling="replace")
+        stream.write("".join((line or '""') + "\n" for line in lines.to_pylist()))
 
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(inert, reader.schema.names))
-    writer.writerows(map(cell, row) for row in rows(reader))
+
+def _csv_column(column: pa.Array) -> pa.Array:
+    """Arrow prints the numbers, of which a wide table has millions."""
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_finite(column), column, None).cast(pa.string())
+    if pa.types.is_integer(column.type):
+        return column.cast(pa.string())
+    return pa.array([_csv_cell(plain(value)) for value in _shortest(column).to_pylist()], pa.string())
+
+
+def _csv_cell(value: Any) -> str:
+    if value is None:
+        return ""
+    text = inert(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def json_objects(reader: pa.RecordBatchReader) -> Iterator[str]:
-    return (json.dumps(dict(zip(reader.schema.names, row, strict=True)), ensure_ascii=False) for row in rows(reader))
+    names = reader.schema.names
+    return (json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) for row in rows(reader))
+
+
+def write_json_lines(reader: pa.RecordBatchReader, stream: TextIO) -> None:
+    for text in json_objects(reader):
+        stream.write(f"{text}\n")
 
 
 def write_json(reader: pa.RecordBatchReader, stream: TextIO) -> None:

@@ -31,11 +31,16 @@ def open_connection(lake: Lake, memory_limit: str | None = None) -> duckdb.DuckD
     return connection
 
 
-def stream(connection: duckdb.DuckDBPyConnection, sql: str) -> pa.RecordBatchReader:
-    """The result of a user's SQL, a batch at a time."""
+def relation(connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyRelation:
+    """The rows of a user's SQL, not yet read."""
     if (result := connection.sql(sql)) is None:
         raise UsageError("The SQL gives no rows to show. Try: FROM results LIMIT 5")
-    return result.to_arrow_reader(2048)
+    return result
+
+
+def stream(connection: duckdb.DuckDBPyConnection, sql: str) -> pa.RecordBatchReader:
+    """The result of a user's SQL, a batch at a time."""
+    return relation(connection, sql).to_arrow_reader(2048)
 
 
 @contextmanager
@@ -47,6 +52,11 @@ def sql_errors() -> Iterator[None]:
         raise UsageError(" ".join(str(error).partition("\n\nLINE")[0].split())) from None
     except duckdb.Error as error:
         raise SentibankError(str(error).partition("\n")[0]) from None
+
+
+def condition(where: str | None) -> str:
+    """A user's `--where`, ready to stand beside other conditions even if it ends in a comment."""
+    return f"({where}\n)" if where and where.strip() else "true"
 
 
 def literal(text: str) -> str:

@@ -42,6 +42,17 @@ SCORES = pa.schema(
     | {"scene": _TEXT, "p_indoor": _FLOAT, "p_natural": _FLOAT, "p_open": _FLOAT, "p_face": _FLOAT, "scored_at": _TIME}
 )
 
+REGIONS = pa.schema(
+    {"image_id": _TEXT, "rank": _INT, "x0": _FLOAT, "y0": _FLOAT, "x1": _FLOAT, "y1": _FLOAT, "confidence": _FLOAT}
+    | {"p_positive": _FLOAT, "top_anps": _TEXTS, "embedding": _VECTOR}
+)
+
+PREDICTIONS = pa.schema(
+    {"image_id": _TEXT, "label": _TEXT, "confidence": _FLOAT, "value": _FLOAT, "classes": _TEXTS}
+    | {"probabilities": _VECTOR, "fit_id": _TEXT, "predicted_at": _TIME}
+)
+"""`value` is the predicted number, or of two classes the probability of the second."""
+
 RUNS = pa.schema(
     {"run_id": _TEXT, "command": _TEXT, "started_at": _TIME, "seconds": pa.float64(), "error": _TEXT}
     | {"settings": _TEXT, "versions": _TEXT, "model_id": _TEXT, "input_rows": pa.int64()}
@@ -51,13 +62,27 @@ RUNS = pa.schema(
     | {"images_per_second": pa.float64(), "mean_sentiment": pa.float64()}
 )
 
-DERIVED = ("predictions", "regions", "scores", "features", "splits", "groups")
+TABLES = {"inputs": INPUTS, "photos": PHOTOS, "images": IMAGES, "groups": GROUPS, "features": FEATURES}
+TABLES |= {"scores": SCORES, "regions": REGIONS, "predictions": PREDICTIONS}
+
+STUDIES = "studies"
+"""The folder of the saliency study's tables, which sum up many images and can be made again in seconds."""
+
+ALIGNED = ("predictions", "regions", "scores", "features")
+"""The tables whose files are named after the shards of `images`."""
+
+DERIVED = (*ALIGNED, "splits", "groups")
 """Every table with an `image_id` that is computed from `images`, the most derived first."""
 
 
 def of_model(table: str, model_id: str | None) -> str:
     """The folder of one model's `features`, `scores` or `regions`."""
     return f"{table}/model={model_id}"
+
+
+def of_head(name: str) -> str:
+    """The folder of one fitted head's `predictions`."""
+    return f"predictions/head={name}"
 
 
 def file_name(keys: Iterable[str]) -> str:

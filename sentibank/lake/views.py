@@ -4,13 +4,16 @@ import duckdb
 import pyarrow as pa
 
 from sentibank.errors import UsageError
+from sentibank.fitting import heads
 from sentibank.lake import inputs, schemas
-from sentibank.lake.duck import identifier, open_connection, table_sql
+from sentibank.lake.duck import identifier, literal, open_connection, table_sql
 from sentibank.lake.lake import Lake
 from sentibank.models import registry
 
 _ANPS = pa.schema({"index": pa.int32()} | dict.fromkeys(("name", "adjective", "noun"), pa.string()))
 _ANPS = _ANPS.append(pa.field("sentiment", pa.float64())).append(pa.field("derived", pa.bool_()))
+_SAR = """SELECT image_id, min(abs(scores.p_positive - regions.p_positive)) AS sar
+    FROM regions JOIN scores USING (image_id) GROUP BY image_id"""
 
 
 def connect(lake: Lake, model: str | None = None) -> duckdb.DuckDBPyConnection:
@@ -23,6 +26,7 @@ def connect(lake: Lake, model: str | None = None) -> duckdb.DuckDBPyConnection:
         "groups": ("groups", schemas.GROUPS),
         "features": (schemas.of_model("features", model_id), schemas.FEATURES),
         "scores": (schemas.of_model("scores", model_id), schemas.SCORES),
+        "regions": (schemas.of_model("regions", model_id), schemas.REGIONS),
         "runs": ("runs", schemas.RUNS),
     }
     for name, (table, schema) in tables.items():
@@ -33,14 +37,33 @@ def connect(lake: Lake, model: str | None = None) -> duckdb.DuckDBPyConnection:
     anps = registry.load(lake, model_id).head.anps if model_id else ()
     rows = [anp.model_dump() | {"index": index} for index, anp in enumerate(anps, 1)]
     connection.register("anps", pa.Table.from_pylist(rows, _ANPS))
-    _create_results(connection)
+    _create_results(connection, *_create_predictions(connection, lake))
     return connection
 
 
-def _create_results(connection: duckdb.DuckDBPyConnection) -> None:
+def _create_predictions(connection: duckdb.DuckDBPyConnection, lake: Lake) -> tuple[dict[str, str], list[str]]:
+    """The view of all heads' rows. Returns their columns in `results`, and the joins that those need."""
+    columns, joins, listed = {}, [], ", ".join(map(identifier, schemas.PREDICTIONS.names))
+    parts = [f"SELECT '' AS head, {listed} FROM {table_sql(lake, '', schemas.PREDICTIONS, [])}"]
+    for number, head in enumerate(heads.stored(lake)):
+        rows, alias = table_sql(lake, schemas.of_head(head.name), schemas.PREDICTIONS), f"head_{number}"
+        parts.append(f"SELECT {literal(head.name)}, {listed} FROM {rows}")
+        joins.append(f"{rows} {alias} ON {alias}.image_id = photos.image_id")
+        columns[f"{head.name}_prediction"] = f"{alias}.label" if head.classes else f"{alias}.value"
+        if head.classes:
+            columns[f"{head.name}_confidence"] = f"{alias}.confidence"
+        if len(head.classes) == 2:
+            columns[f"{head.name}_probability"] = f"{alias}.value"
+    connection.execute(f"CREATE VIEW predictions AS {' UNION ALL '.join(parts)}")
+    return columns, joins
+
+
+def _create_results(connection: duckdb.DuckDBPyConnection, predicted: dict[str, str], head_joins: list[str]) -> None:
     ours = {name: f"photos.{name}" for name in ("status", "reason", "image_id")}
-    ours |= {name: f"scores.{name}" for name in schemas.SCORES.names[1:]}
-    joins = ["photos ON photos.source = inputs.source", "scores ON scores.image_id = photos.image_id"]
+    ours |= {name: f"scores.{name}" for name in schemas.SCORES.names[1:]} | predicted
+    joins = ["photos ON photos.source = inputs.source", "scores ON scores.image_id = photos.image_id", *head_joins]
+    ours["sar"] = "least.sar"
+    joins.append(f"({_SAR}) least ON least.image_id = photos.image_id")
     theirs = connection.table("inputs").columns
     shown = inputs.without_clashes(theirs, ours)
     columns = [f"inputs.{identifier(old)} AS {identifier(new)}" for old, new in zip(theirs, shown, strict=True)]

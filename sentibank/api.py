@@ -1,0 +1,101 @@
+"""Scoring and querying from Python, with no Ray. `import sentibank` offers these names."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+from sentibank.errors import UsageError
+from sentibank.images import preprocess
+from sentibank.images.decode import MAX_MEGAPIXELS, BadImage, as_seen, opened
+from sentibank.lake import schemas
+from sentibank.lake.lake import Lake
+from sentibank.models import registry
+from sentibank.models.model import Model
+from sentibank.sources.listing import URL, absolute
+from sentibank.storage import is_s3, read_bytes
+
+if TYPE_CHECKING:
+    from sentibank.models.embedder import Embedder
+
+Location = str | os.PathLike[str]
+Picture = Location | bytes | Image.Image
+"""A path, an `s3://` URL, the content of an image file, or a Pillow image."""
+
+_BATCH = 128
+
+
+class Predictor:
+    """A model on this machine. Its network is loaded when the first image needs it."""
+
+    def __init__(self, model: Model, lake: Lake | None = None, device: str | None = None) -> None:
+        self.model, self._lake, self._device = model, lake, device
+
+    @property
+    def anps(self) -> list[str]:
+        """The pairs' names, in the order of the `anp` column."""
+        return [anp.name for anp in self.model.head.anps]
+
+    def predict(self, images: Picture | Iterable[Picture], features: bool = False) -> pa.Table:
+        """One row for each image, in order, with the columns of `scores`. `features` adds `anp` and `embedding`."""
+        embeddings = self.embed(images)
+        anp, columns = self.model.head.predict(embeddings)
+        if features:
+            columns |= {"anp": schemas.to_vectors(anp), "embedding": schemas.to_vectors(embeddings)}
+        return pa.table(columns)
+
+    def embed(self, images: Picture | Iterable[Picture]) -> np.ndarray:
+        """One float32 row for each image. One that can't be read raises a `UsageError` that names it."""
+        embedder = self._embedder
+        numbered = enumerate([images] if isinstance(images, str | os.PathLike | bytes | Image.Image) else images)
+        parts = [np.empty((0, embedder.width), np.float32)]
+        while batch := [_pixels(number, image, embedder.size) for number, image in islice(numbered, _BATCH)]:
+            parts.append(embedder.embed_pixels(np.stack(batch)))
+        return np.concatenate(parts)
+
+    @cached_property
+    def _embedder(self) -> "Embedder":
+        import torch
+
+        from sentibank.models.backbones import build
+        from sentibank.models.embedder import Embedder, default_device
+
+        backbone = build(self.model.backbone, registry.own_weights(self._lake, self.model.backbone))
+        device = torch.device(self._device) if self._device else default_device()
+        return Embedder(backbone, device, torch.get_num_threads())
+
+
+def load_model(
+    name: str | None = None,
+    *,
+    lake: Lake | Location | None = None,
+    ontology: Location | None = None,
+    device: str | None = None,
+) -> Predictor:
+    """A built-in model or one of a lake's, chosen as `sentibank score` would. It uses a GPU if there is one."""
+    lake = lake if lake is None or isinstance(lake, Lake) else open_lake(lake)
+    return Predictor(registry.choose(lake, name, None if ontology is None else os.fspath(ontology)), lake, device)
+
+
+def open_lake(location: Location) -> Lake:
+    """A lake to read: `query(sql)` gives an Arrow table, and `connect()` a DuckDB connection."""
+    return Lake(os.fspath(location))
+
+
+def _pixels(number: int, image: Picture, size: int) -> np.ndarray:
+    if isinstance(image, Image.Image):
+        return preprocess.squash(as_seen(image), size)
+    name = f"image {number}" if isinstance(image, bytes) else os.fspath(image)
+    if URL.match(name) and not is_s3(name):
+        raise UsageError(f"{name} is a URL. Download it first, or score it with `sentibank run`.")
+    try:
+        data = image if isinstance(image, bytes) else read_bytes(absolute(name))
+        with opened(data, MAX_MEGAPIXELS):
+            return preprocess.pixels(data, size)
+    except (BadImage, OSError) as error:
+        raise UsageError(f"Can't read {name}: {getattr(error, 'strerror', None) or error}.") from None

@@ -1,0 +1,1 @@
+"""Finding images by an ANP, a phrase or an example."""
