@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo test lint format head clean
+.PHONY: bench bench-gpu help install demo test chaos lint format head clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,6 +29,9 @@ lint: $(INSTALLED) ## Run ruff, mypy and the import rule
 test: lint ## Run the linters and every test
 	$(BIN)/python -m pytest
 
+chaos: $(INSTALLED) ## Kill the main job at twenty random moments and compare the lake with a clean one
+	$(BIN)/python -m pytest -m slow
+
 format: $(INSTALLED) ## Format the code
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
@@ -38,3 +41,20 @@ head: $(INSTALLED) ## Rebuild the default model's head from the ontology and pro
 
 clean: ## Remove .venv
 	rm -rf $(VENV)
+
+# Peers stay out of the product's environment.
+.peers:
+	$(PYTHON) -m venv .peers/img2dataset
+	.peers/img2dataset/bin/pip install img2dataset==1.47.0
+	$(BIN)/python -m pip install --no-deps --target .peers/daft daft
+
+bench: $(INSTALLED) .peers ## Time every path beside its peers (about an hour on two cores)
+	$(BIN)/python -m benchmarks.score
+	$(BIN)/python -m benchmarks.ingest
+	$(BIN)/python -m benchmarks.ingest --latency 0.1
+	$(BIN)/python -m benchmarks.ingest --memory
+	$(BIN)/python -m benchmarks.near_duplicates
+
+bench-gpu: $(INSTALLED) .peers ## The same for scoring and training on a GPU
+	$(BIN)/python -m benchmarks.score --gpu
+	taskset -c 0-3 $(BIN)/python -m benchmarks.score --gpu

@@ -7,14 +7,14 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from jobs.commands import main_job, query, upkeep
+from jobs.commands import export, fit, main_job, operate, query, report, saliency, search, upkeep
 from sentibank import __version__
 from sentibank.errors import SentibankError
 
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for commands in (main_job, query, upkeep):
+for commands in (main_job, query, search, report, export, fit, saliency, upkeep, operate):
     app.add_typer(commands.app)
 
 

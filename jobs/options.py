@@ -31,7 +31,7 @@ Gpus = Annotated[
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show Ray's logs.", rich_help_panel="Resources")]
 
 
-def from_flags(kind: type[Filled], **flags: Any) -> Filled:
+def from_flags(kind: type[Filled], /, **flags: Any) -> Filled:
     """Settings from flags. One that wasn't given, and so is None, keeps its default."""
     given = {name: value for name, value in flags.items() if value is not None}
     return validated(kind, given, lambda place: "--" + place[0].replace("_", "-"))

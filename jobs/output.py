@@ -47,14 +47,20 @@ def print_summary(run: "Run", lake: str) -> None:
     if "ingest" in run.stage_seconds:
         by_status = ", ".join(f"{run.statuses[status]:,} {status}" for status in STATUSES if run.statuses[status])
         lines.append(("Rows", f"{run.statuses.total():,}" + (f": {by_status}" if by_status else "")))
-        lines += [("", f"{count:,} {status}: {_cell(reason)}") for status, reason, count in run.failures]
+        lines += [("", f"{count:,} {status}: {reason}") for status, reason, count in run.failures]
         lines.append(
             ("Stored", f"{counts['new_images']:,} new images, {counts['near_duplicates']:,} of them near-duplicates")
         )
     if run.model_id:
         mean = "" if run.mean_sentiment is None else f", mean sentiment {run.mean_sentiment:+.2f}"
         lines.append(("Scored", f"{counts['scored']:,} images with {run.model_id}{mean}"))
+    if "saliency" in run.stage_seconds:
+        lines.append(("Regions", f"{counts['regions']:,} in {counts['searched']:,} images"))
     rate = f", {run.images_per_second:,.1f} images/s" if run.images_per_second else ", nothing was left to do"
     lines += [("Time", f"{run.seconds:,.1f} s{rate}"), ("Tables", open_store(lake).url)]
+    print_fields(lines)
+
+
+def print_fields(lines: Iterable[tuple[str, str]]) -> None:
     for label, text in lines:
-        print(f"{label:<8}{text}")
+        print(f"{label:<8}{_cell(text)}")

@@ -90,7 +90,7 @@ class Cluster:
                 if self._given:
                     _connect(ray, options)
                 else:
-                    _start_local(ray, Path(empty), options | {"num_cpus": self.resources.cpus})
+                    _start_local(ray, Path(empty), options | {"num_cpus": self.resources.cpus or _allowed_cpus()})
             _configure_ray_data(verbose)
         return ray
 
@@ -153,6 +153,12 @@ class Cluster:
         return (config or {}).get(resource, 0)
 
 
+def _allowed_cpus() -> int | None:
+    """Ray minds a container's quota, and not the cores that taskset or Slurm have left this process."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return None if allowed == os.cpu_count() else allowed
+
+
 def _connect(ray: Any, options: dict[str, Any]) -> None:
     try:
         ray.init(**options)
@@ -165,6 +171,7 @@ def _connect(ray: Any, options: dict[str, Any]) -> None:
 def _start_local(ray: Any, scratch: Path, options: dict[str, Any]) -> None:
     """A Ray head asks cloud metadata addresses who it is, unless its home folder holds a bootstrap file."""
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+    ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # Loopback only, even if the caller imported Ray first.
     home = str(Path.home())
     os.environ["HOME"] = str(scratch)
     try:

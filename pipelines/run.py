@@ -5,36 +5,39 @@ from typing import Literal
 from pydantic import Field
 
 from pipelines.cluster import Cluster, Resources
+from pipelines.regions import find_regions
 from pipelines.score import score
 from sentibank.errors import SentibankError
 from sentibank.ingest.settings import IngestSettings
 from sentibank.lake.groups import group_new_images
 from sentibank.lake.runs import Run, recorded
+from sentibank.lake.superseded import drop_superseded
 from sentibank.lake.writing import writing
 from sentibank.models import registry
 from sentibank.settings import Settings
 from sentibank.sources import open_sources
 
-Stage = Literal["ingest", "score"]
+Stage = Literal["ingest", "score", "saliency"]
 
 
 class Job(Settings):
     lake: str
     sources: tuple[str, ...] = ()
     stages: tuple[Stage, ...] = ("ingest", "score")
-    """`ingest` includes grouping near-duplicates."""
+    """`ingest` includes grouping near-duplicates, and `saliency` scores first."""
     model: str | None = None
     """By default the lake's current model, or `default` in a new lake."""
     ontology: str | None = None
+    redo_regions: bool = False
     ingest: IngestSettings = IngestSettings()
     resources: Resources = Resources()
     failure_budget: float | None = Field(None, ge=0, le=1)
-    """The share of the sources tried in a run that may fail before the run itself does."""
+    """The share of a run's new sources that may fail before the run itself does."""
 
 
 def run_job(job: Job, command: str = "run") -> Run:
     """Do whatever of `job` is missing."""
-    ingests, scores = "ingest" in job.stages, "score" in job.stages
+    ingests, scores = "ingest" in job.stages, not {"score", "saliency"}.isdisjoint(job.stages)
     listings = open_sources(job.sources, job.ingest.url_column, job.ingest.flickr) if ingests else []
     with (
         writing(job.lake, command, create=ingests) as lake,
@@ -52,8 +55,12 @@ def run_job(job: Job, command: str = "run") -> Run:
             with run.timing("dedupe"):
                 run.counts["near_duplicates"] = group_new_images(lake)
         if model:
+            drop_superseded(lake)
             with run.timing("score"):
                 score(cluster, lake, model, run)
+            if "saliency" in job.stages:
+                with run.timing("saliency"):
+                    find_regions(cluster, lake, model, run, job.redo_regions)
         _judge(job, run)
     return run
 
@@ -61,8 +68,9 @@ def run_job(job: Job, command: str = "run") -> Run:
 def _judge(job: Job, run: Run) -> None:
     if run.statuses.total() > run.statuses["forgotten"] and not run.statuses["ok"]:
         raise SentibankError(f"No image could be read. The commonest cause: {run.commonest_failure}.")
-    if job.failure_budget is not None and run.counts["failed"] > job.failure_budget * run.counts["tried"]:
+    failed, fresh = run.counts["fresh_failed"], run.counts["fresh"]
+    if job.failure_budget is not None and failed > job.failure_budget * fresh:
         raise SentibankError(
-            f"{run.counts['failed']:,} of {run.counts['tried']:,} sources failed, which is over the failure budget of "
+            f"{failed:,} of {fresh:,} new sources failed, which is over the failure budget of "
             f"{job.failure_budget:.0%}. The commonest cause: {run.commonest_failure}."
         )

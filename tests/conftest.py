@@ -13,6 +13,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+from pipelines.cluster import QUIET_ENVIRONMENT, Cluster, Resources
 from tests.support import EXAMPLES, ROOT
 from tests.support.web import WebServer
 
@@ -26,14 +27,14 @@ with socket.socket() as _probe:
 for _name in list(os.environ):
     if _name.startswith(("AWS_", "SENTIBANK_", "FLICKR_")) or _name == "RAY_ADDRESS":
         del os.environ[_name]
-os.environ |= {
+os.environ |= QUIET_ENVIRONMENT | {
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ACCESS_KEY_ID": "test-key",
     "AWS_SECRET_ACCESS_KEY": "test-secret-never-logged",
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_ENDPOINT_URL": f"http://127.0.0.1:{S3_PORT}",
     "FLICKR_API_ENDPOINT": "http://127.0.0.1:9/",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
 
 
@@ -49,8 +50,6 @@ def shared():
 @pytest.fixture(scope="session")
 def ray_session():
     """One quiet local Ray with two CPUs, which commands run in this process then join."""
-    from pipelines.cluster import Cluster, Resources
-
     with Cluster(Resources(cpus=2)) as cluster:
         yield cluster.start()
 

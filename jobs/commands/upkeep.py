@@ -1,5 +1,6 @@
 """`forget`, `status` and `verify`: looking after a lake."""
 
+import json
 import re
 from typing import Annotated
 
@@ -7,7 +8,8 @@ import typer
 
 from jobs import options
 from jobs.options import DEFAULT_LAKE
-from sentibank.errors import UsageError
+from jobs.output import print_fields, print_table
+from sentibank.errors import SentibankError, UsageError
 
 app = typer.Typer()
 
@@ -22,7 +24,6 @@ def forget(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go, and change nothing.")] = False,
 ) -> None:
     """Delete photos, their owners' details and every derived row, and keep them from coming back."""
-    from jobs.output import print_table
     from sentibank.lake.forget import forget, plan_removal
     from sentibank.lake.lake import Lake
     from sentibank.lake.writing import writing
@@ -50,3 +51,55 @@ def forget(
             "Nothing in the lake matches; check the spelling."
             + ("" if dry_run else " A later ingest will keep it out.")
         )
+
+
+@app.command()
+def status(lake: options.Lake = DEFAULT_LAKE, as_json: options.Json = False) -> None:
+    """Show the lake's size, backlog, models and recent runs."""
+    from rich.filesize import decimal
+
+    from sentibank.export.text import plain
+    from sentibank.lake.lake import Lake
+    from sentibank.lake.status import status
+
+    found = status(Lake(lake))
+    if as_json:
+        print(json.dumps(plain(found), indent=2))
+        return
+    writer = found["writer"]
+    print_fields(
+        [
+            ("Lake", f"{found['lake']}, {decimal(found['bytes'])}"),
+            ("Rows", f"{found['input_rows']:,}"),
+            ("Photos", ", ".join(f"{count:,} {name}" for name, count in found["photos"].items()) or "none"),
+            ("Images", f"{found['images']:,}"),
+            ("Backlog", ", ".join(f"{count:,} {name}" for name, count in found["backlog"].items() if count) or "none"),
+            *(("Model", f"{m['id']}, {m['scored']:,} scored" + ", current" * m["current"]) for m in found["models"]),
+            ("Writer", "{command} (pid {pid} on {host}) since {since}".format(**writer) if writer else "none"),
+        ]
+    )
+    names = ["command", "seconds", "tried", "failed", "scored", "mean_sentiment", "error"]
+    runs = [[f"{run['started_at']:%Y-%m-%d %H:%M}", *(run[name] for name in names)] for run in found["runs"]]
+    if runs:
+        print()
+        print_table(["started (UTC)", *names], runs)
+
+
+@app.command()
+def verify(
+    lake: options.Lake = DEFAULT_LAKE,
+    quick: Annotated[bool, typer.Option("--quick", help="Read only footers and keys, and no image bytes.")] = False,
+) -> None:
+    """Check every invariant of the lake. Exits with 1 on a breach, and says how to mend it."""
+    from sentibank.lake import lease
+    from sentibank.lake.lake import Lake
+    from sentibank.lake.verify import verify
+
+    opened = Lake(lake)
+    breaches = verify(opened, read_bytes=not quick)
+    for breach in breaches:
+        print_fields([("Breach", breach.what), ("Mend", breach.mend)])
+    if breaches:
+        busy = " A writer is at work, so verify again when it has finished." if lease.holder(opened.store) else ""
+        raise SentibankError(f"{opened.url} breaches {len(breaches):,} of its invariants.{busy}")
+    print(f"{opened.url} is sound.")

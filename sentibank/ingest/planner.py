@@ -14,7 +14,7 @@ from sentibank.ingest.plan import Plan, write_plan
 from sentibank.ingest.settings import IngestSettings
 from sentibank.ingest.staging import BARRED, STAMP
 from sentibank.lake import schemas
-from sentibank.lake.duck import NAME_OF_FILE, identifier, literal, open_connection, path_literal, table_sql
+from sentibank.lake.duck import NAME_OF_FILE, identifier, literal, open_connection, path_literal, sql_errors, table_sql
 from sentibank.lake.lake import Lake
 
 _MEMORY_LIMIT = "1GB"
@@ -44,7 +44,7 @@ class Planner:
 
     def plan(self, fanout: int, only_lost: bool = False) -> Plan:
         """`only_lost` keeps to photos that are `ok` and whose image is not stored."""
-        with self._connect() as connection:
+        with sql_errors(), self._connect() as connection:
             variables = {"limits": self._settings.limits, "give_up_after": self._settings.give_up_after}
             for name, value in (variables | {"now": schemas.now(), "only_lost": only_lost}).items():
                 connection.execute(f"SET VARIABLE {name} = ?", [value])
@@ -57,7 +57,7 @@ class Planner:
 
     def outcome(self) -> tuple[Counter[str], list[tuple[str, str, int]]]:
         """The staged rows that have a photo, by status, and the commonest failures with their reasons."""
-        with self._connect() as connection:
+        with sql_errors(), self._connect() as connection:
             connection.execute(
                 "CREATE TEMP TABLE outcome AS SELECT status, reason, count(*) AS n "
                 f"FROM (SELECT source FROM {self._staged}) JOIN known USING (source) GROUP BY ALL"

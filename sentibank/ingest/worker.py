@@ -112,8 +112,10 @@ class Ingester:
             return image
         counts["failed"] += len(rows)
         for row, failure in zip(rows, failures, strict=True):
-            if row["status"] is None and failure.status == "retry":
-                counts.update(["fresh_retry", *["skipped"] * isinstance(failure, NotTried)])
+            if row["status"] is None:
+                counts.update(
+                    fresh_failed=1, fresh_retry=failure.status == "retry", skipped=isinstance(failure, NotTried)
+                )
             self._fail(row, failure)
         return None
 

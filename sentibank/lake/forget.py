@@ -73,6 +73,8 @@ def forgotten_sources(lake: Lake) -> Iterator[str]:
 
 def finish_pending(lake: LakeWriter) -> None:
     for key, tombstone in tombstones.stored(lake, tombstones.PENDING):
+        for study in lake.keys(schemas.STUDIES):  # One by owner would name them.
+            lake.delete(study)
         _remove_images(lake, tombstone)
         _blank_sources(lake, tombstone)
         lake.put(key.replace(tombstones.PENDING, tombstones.DONE), lake.store.read(key))

@@ -26,12 +26,13 @@ def group_new_images(lake: LakeWriter) -> int:
         return 0
     new = pa.concat_tables(parts).sort_by("image_id")  # So that groups don't depend on how work was shared out.
     hashed = pc.field("phash").is_valid()
-    leading = hashed & (pc.field("image_id") == pc.field("group_id"))
-    old = [
-        rows.filter(leading).select(["image_id", "phash"]) for _, rows in lake.scan("groups", schemas.GROUPS.names[:3])
-    ]
-    candidates = pa.concat_tables([*old, new.filter(hashed).select(["image_id", "phash"])])
-    known = sum(map(len, old))
+    old = pa.concat_tables([schemas.GROUPS.empty_table(), *(rows for _, rows in lake.scan("groups"))])
+    again = old.filter(pc.is_in(old["image_id"], new["image_id"].combine_chunks()))  # Their first shard was lost.
+    if not len(new := new.filter(pc.invert(pc.is_in(new["image_id"], again["image_id"].combine_chunks())))):
+        return 0
+    old = old.select(schemas.GROUPS.names[:3]).filter(hashed & (pc.field("image_id") == pc.field("group_id")))
+    candidates = pa.concat_tables([old.select(["image_id", "phash"]), new.filter(hashed).select(["image_id", "phash"])])
+    known = len(old)
     hashes = np.frombuffer(
         b"".join(bytes.fromhex("".join(batch["phash"].to_pylist())) for batch in candidates.to_batches(1 << 16)),
         np.uint8,
@@ -40,5 +41,9 @@ def group_new_images(lake: LakeWriter) -> int:
     group_ids = pc.replace_with_mask(
         new["image_id"].combine_chunks(), new["phash"].is_valid().combine_chunks(), found.combine_chunks()
     )
-    lake.write("groups", schemas.file_name(shards), new.add_column(1, "group_id", group_ids).cast(schemas.GROUPS))
+    lake.write(
+        "groups",
+        schemas.file_name(pc.unique(new["shard"]).to_pylist()),
+        new.add_column(1, "group_id", group_ids).cast(schemas.GROUPS),
+    )
     return pc.sum(pc.not_equal(new["image_id"], group_ids)).as_py()

@@ -38,6 +38,8 @@ class Lake:
     def _manifest(self) -> dict[str, Any]:
         try:
             return json.loads(self.store.read(MANIFEST))
+        except ValueError:
+            raise SentibankError(f"{self.url}/{MANIFEST} is damaged. Restore it; see docs/tables.md.") from None
         except (FileNotFoundError, NotADirectoryError):
             raise UsageError(
                 f"There is no lake at {self.url}. Check --lake, or make one with `sentibank run`."
@@ -59,7 +61,11 @@ class Lake:
         return self.store.stat(f"{table}/{name}.parquet") is not None
 
     def open(self, table: str, name: str) -> pq.ParquetFile:
-        return pq.ParquetFile(self.store.arrow_file(f"{table}/{name}.parquet"), pre_buffer=is_s3(self.url))
+        key = f"{table}/{name}.parquet"
+        try:
+            return pq.ParquetFile(self.store.arrow_file(key), pre_buffer=is_s3(self.url))
+        except pa.ArrowInvalid:
+            raise SentibankError(f"{self.url}/{key} is damaged. Run `sentibank verify`.") from None
 
     def read(self, table: str, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         return self.open(table, name).read(columns, use_threads=False)

@@ -43,7 +43,7 @@ class Run:
 
     @property
     def images_per_second(self) -> float:
-        return max(self.counts["scored"], self.counts["tried"]) / max(self.seconds, 1e-3)
+        return max(self.counts[name] for name in ("tried", "scored", "searched")) / max(self.seconds, 1e-3)
 
     @property
     def commonest_failure(self) -> str:

@@ -69,7 +69,8 @@ def _create_results(connection: duckdb.DuckDBPyConnection, predicted: dict[str, 
     columns = [f"inputs.{identifier(old)} AS {identifier(new)}" for old, new in zip(theirs, shown, strict=True)]
     columns += [f"{sql} AS {identifier(name)}" for name, sql in ours.items()]
     connection.execute(
-        f"CREATE VIEW results AS SELECT {', '.join(columns)} FROM inputs LEFT JOIN {' LEFT JOIN '.join(joins)}"
+        f"CREATE VIEW results AS SELECT {', '.join(columns)} FROM inputs LEFT JOIN {' LEFT JOIN '.join(joins)} "
+        "ORDER BY inputs.list, inputs.row"
     )
 
 

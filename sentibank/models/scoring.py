@@ -30,6 +30,7 @@ class Backlog:
 
 def backlog(lake: Lake, model: Model) -> Backlog:
     done = set(lake.names(schemas.of_model("scores", model.id)))
+    done &= set(lake.names(schemas.of_model("features", model.id)))
     left = [shard for shard in lake.names("images") if shard not in done]
     donors = registry.sharing_backbone(lake, model.backbone) if left else []
     embedded = {shard: donor for donor in donors for shard in lake.names(schemas.of_model("features", donor))}

@@ -41,7 +41,9 @@ def _as_os_errors(url: str) -> Iterator[None]:
     except ClientError as error:
         code, status = error.response["Error"].get("Code"), error.response["ResponseMetadata"].get("HTTPStatusCode")
         if status == 404:
-            raise FileNotFoundError(errno.ENOENT, "No such bucket" if code == "NoSuchBucket" else "No such object", url) from None
+            raise FileNotFoundError(
+                errno.ENOENT, "No such bucket" if code == "NoSuchBucket" else "No such object", url
+            ) from None
         if status in (409, 412):
             raise _Conflict(errno.ESTALE, "The object changed while it was in use; run again", url) from None
         raise OSError(errno.EACCES if status == 403 else errno.EIO, f"S3 answered {code}", url) from None

@@ -12,7 +12,7 @@ from sentibank.ingest.worker import Ingester
 from sentibank.lake.lake import Lake
 
 
-def _fetch_here(cluster, lake, plan, settings):
+def fetch_here(cluster, lake, plan, settings):
     async def work():
         ingester = Ingester(lake, settings, Coordinator(lake, plan, settings), beside_driver=True)
         try:
@@ -27,7 +27,7 @@ def _fetch_here(cluster, lake, plan, settings):
 def ingest(lake, *sources, **settings):
     """The real job, with its workers in one event loop here. Loopback is allowed unless told otherwise."""
     options = IngestSettings(**{"allow_private_hosts": True} | settings)
-    with mock.patch.object(pipelines.ingest, "_fetch_on_ray", _fetch_here):
+    with mock.patch.object(pipelines.ingest, "_fetch_on_ray", fetch_here):
         return run_job(Job(lake=str(lake), sources=tuple(map(str, sources)), stages=("ingest",), ingest=options))
 
 

@@ -26,3 +26,13 @@ def write_jpegs(folder, seeds):
     for seed in seeds:
         (folder / f"{seed}.jpg").write_bytes(jpeg(seed))
     return folder
+
+
+def turned(upright, orientation, format="JPEG"):
+    """A file whose pixels need `orientation` applied to give `upright`."""
+    turns = Image.Transpose
+    undo = [turns.FLIP_LEFT_RIGHT, turns.ROTATE_180, turns.FLIP_TOP_BOTTOM, turns.TRANSPOSE]
+    undo += [turns.ROTATE_90, turns.TRANSVERSE, turns.ROTATE_270]
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return encoded(upright.transpose(undo[orientation - 2]) if orientation > 1 else upright, format, exif=exif)

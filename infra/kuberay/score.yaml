@@ -1,0 +1,36 @@
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: sentibank-score
+spec:
+  entrypoint: sentibank score --lake s3://my-bucket/lake
+  shutdownAfterJobFinishes: true
+  ttlSecondsAfterFinished: 600
+  backoffLimit: 2  # A second attempt does only what the first left.
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    authOptions: {mode: token}
+    enableInTreeAutoscaling: true
+    headGroupSpec:
+      rayStartParams: {num-cpus: "0"}
+      template:
+        spec:
+          serviceAccountName: sentibank
+          containers:
+            - name: head
+              image: deepsentibank:cpu
+              resources:
+                limits: {cpu: "4", memory: 16Gi}
+    workerGroupSpecs:
+      - groupName: gpu
+        minReplicas: 0
+        maxReplicas: 4
+        rayStartParams: {}
+        template:
+          spec:
+            serviceAccountName: sentibank
+            containers:
+              - name: worker
+                image: deepsentibank:gpu
+                resources:
+                  limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}

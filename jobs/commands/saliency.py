@@ -1,0 +1,59 @@
+"""`saliency`: which part of an image carries its feeling."""
+
+import json
+import re
+from typing import Annotated
+
+import typer
+
+from jobs import options
+from jobs.options import DEFAULT_LAKE, from_flags
+from jobs.output import print_summary, print_table
+
+app = typer.Typer()
+
+
+@app.command()
+def saliency(
+    lake: options.Lake = DEFAULT_LAKE,
+    model: options.Model = None,
+    head: Annotated[str | None, typer.Option(help="Judge agreement with this two-class head from `fit`.")] = None,
+    by: Annotated[str | None, typer.Option(help="Study each value of this column alone, such as emotion.")] = None,
+    redo: Annotated[bool, typer.Option("--redo", help="Replace all boxes with this release's detector's.")] = False,
+    as_json: options.Json = False,
+    cpus: options.Cpus = None,
+    gpus: options.Gpus = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Find and score salient objects, then show where their sentiment agrees with the whole image's."""
+    from pipelines.cluster import Resources
+    from pipelines.run import Job, run_job
+    from sentibank.fitting import heads
+    from sentibank.lake import schemas
+    from sentibank.lake.duck import sql_errors
+    from sentibank.lake.lake import Lake
+    from sentibank.lake.views import user_column
+    from sentibank.lake.writing import writing
+    from sentibank.models import registry
+    from sentibank.saliency import subjects, wording
+
+    if head:  # Mistakes are told before the long part.
+        heads.load(Lake(lake), head)
+    if by:
+        user_column(Lake(lake).connect(), by)
+    resources = from_flags(Resources, cpus=cpus, gpus=gpus, verbose=verbose)
+    run = run_job(Job(lake=lake, stages=("saliency",), model=model, redo_regions=redo, resources=resources), "saliency")
+    with writing(lake, "saliency") as writer, sql_errors(), writer.connect(run.model_id) as connection:
+        tables = subjects.tables(subjects.subjects(writer, connection, registry.load(writer, run.model_id), head, by))
+        folder = schemas.of_model(schemas.STUDIES, run.model_id) + (f"/head_{head}" if head else "")
+        folder += "/by_" + re.sub(r"\W", "_", by.lower()) if by else ""
+        for name, table in tables.items():
+            writer.write(folder, name, table)
+    if as_json:
+        print(json.dumps({name: table.to_pylist() for name, table in tables.items()}, indent=2))
+        return
+    print_summary(run, lake)
+    for title, names, rows in wording.text_tables(tables):
+        print()
+        print_table(names, rows, title)
+    print(f"\n{wording.LEGEND}\nEvery cell is in {writer.url}/{folder}/*.parquet")
