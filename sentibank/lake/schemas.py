@@ -33,6 +33,8 @@ IMAGES = pa.schema(
 
 GROUPS = pa.schema({"image_id": _TEXT, "group_id": _TEXT, "phash": _TEXT, "shard": _TEXT})
 
+SPLITS = pa.schema({"image_id": _TEXT, "anp": _TEXT, "owner": _TEXT, "split": _TEXT})
+
 FEATURES = pa.schema({"image_id": _TEXT, "anp": _VECTOR, "embedding": _VECTOR})
 
 SCORES = pa.schema(
