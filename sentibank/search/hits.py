@@ -26,9 +26,11 @@ def best_hits(
         connection.from_arrow(pa.concat_tables(batch)).insert_into("ranked")
     connection.execute(
         f"""CREATE OR REPLACE TEMP TABLE hits AS
-        SELECT unnest(max({{'score': score, 'image_id': image_id}}))
-        FROM ranked LEFT JOIN groups USING (image_id) WHERE image_id IN (SELECT image_id {chosen})
-        GROUP BY coalesce(group_id, image_id) ORDER BY score DESC, image_id LIMIT {limit}"""
+        SELECT unnest(best) FROM (
+            SELECT max({{'score': score, 'image_id': image_id}}) AS best
+            FROM ranked LEFT JOIN groups USING (image_id) WHERE image_id IN (SELECT image_id {chosen})
+            GROUP BY coalesce(group_id, image_id) ORDER BY best DESC LIMIT {limit}
+        )"""
     )
     shown = inputs.without_clashes(theirs, ("rank", "score"))
     columns = ", ".join(f"r.{identifier(old)} AS {identifier(new)}" for old, new in zip(theirs, shown, strict=True))

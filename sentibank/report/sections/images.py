@@ -11,11 +11,11 @@ def extremes(scope: Scope) -> Section:
     ends = {}
     for name, pick, order in (("positive", "max", "DESC"), ("negative", "min", "ASC")):
         rows = scope.rows(
-            f"""SELECT unnest({pick}({{'sentiment': sentiment, 'image_id': image_id}})) FROM scored
+            f"""SELECT {pick}({{'sentiment': sentiment, 'image_id': image_id}}) AS best FROM scored
             WHERE sentiment {">=" if name == "positive" else "<"} 0 GROUP BY kin
-            ORDER BY sentiment {order}, image_id LIMIT {_PER_END}"""
+            ORDER BY best {order} LIMIT {_PER_END}"""
         )
-        ends[name] = [row["image_id"] for row in rows]
+        ends[name] = [row["best"]["image_id"] for row in rows]
     return Section("extremes", "Extremes", {"ends": ends}, [*ends["positive"], *ends["negative"]])
 
 
