@@ -16,9 +16,10 @@ $(INSTALLED): pyproject.toml
 
 install: $(INSTALLED) ## Build .venv with the product and its development tools
 
-demo: $(INSTALLED) ## Score the example photos on a local Ray
+demo: $(INSTALLED) ## Score the example photos on a local Ray, and write report.html
 	$(BIN)/sentibank run examples/photos.csv --lake lake
 	$(BIN)/sentibank query --lake lake "SELECT file, sentiment, top_anps[:3] AS top_anps FROM results ORDER BY sentiment DESC"
+	$(BIN)/sentibank report report.html --lake lake --by subject --title "Example photos"
 
 lint: $(INSTALLED) ## Run ruff, mypy and the import rule
 	$(BIN)/ruff check .
