@@ -3,7 +3,8 @@
 import logging
 import signal
 import sys
-from typing import Annotated, NoReturn
+from io import TextIOWrapper
+from typing import Annotated, NoReturn, cast
 
 import typer
 
@@ -35,6 +36,7 @@ def _root(
 
 def main() -> None:
     """Exit with 0 for a finished run, 2 for a wrong call or an unreadable list, and 1 for anything else."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="replace")  # Cron's locale may be ASCII.
     handler = logging.StreamHandler()
     for package in ("sentibank", "pipelines", "jobs"):
         logger = logging.getLogger(package)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 
 from sentibank.download.urls import FLICKR_PHOTO
 from sentibank.ingest.claims import digests
@@ -15,6 +16,7 @@ from sentibank.ingest.settings import IngestSettings
 from sentibank.ingest.staging import BARRED, STAMP
 from sentibank.lake import schemas
 from sentibank.lake.duck import NAME_OF_FILE, identifier, literal, open_connection, path_literal, sql_errors, table_sql
+from sentibank.lake.groups import ungrouped_shards
 from sentibank.lake.lake import Lake
 
 _MEMORY_LIMIT = "1GB"
@@ -83,11 +85,16 @@ class Planner:
 
         names = schemas.DETAILS.names
         details = (f"{column} AS {name}" for column, name in zip(columns(self._staged, names), names, strict=True))
+        # `groups` has the ids of most shards in a few files, which spares a request for each row group of `images`.
+        connection.register("shards", pa.table({"shard": pa.array(self._lake.names("images"), pa.string())}))
+        ungrouped = [f"images/{shard}.parquet" for shard in ungrouped_shards(self._lake)]
         lists = table_sql(self._lake, "inputs", schemas.INPUTS)
         connection.execute(
             f"""CREATE VIEW asked AS SELECT source, {identifier(STAMP)} AS stamp, {identifier(BARRED)} AS barred,
                 {", ".join(details)} FROM {self._staged};
             CREATE VIEW listed AS SELECT source, concat_ws(',', {", ".join(columns(lists, ("anp", "pair")))}) AS anps
                 FROM {lists};
-            CREATE TEMP TABLE stored AS SELECT image_id FROM {table_sql(self._lake, "images", schemas.IMAGES)}"""
+            CREATE TEMP TABLE stored AS
+                SELECT image_id FROM {table_sql(self._lake, "groups", schemas.GROUPS)} SEMI JOIN shards USING (shard)
+                UNION SELECT image_id FROM {table_sql(self._lake, "images", schemas.IMAGES, ungrouped)}"""
         )

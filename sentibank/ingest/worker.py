@@ -17,7 +17,7 @@ from sentibank.ingest.fetching import Fetcher
 from sentibank.ingest.settings import IngestSettings
 from sentibank.lake import photos, schemas, tombstones
 from sentibank.lake.forget import forgotten_photo
-from sentibank.lake.lake import LakeWriter
+from sentibank.lake.lake import IMAGES_PER_ROW_GROUP, LakeWriter
 
 Photo = dict[str, Any]
 
@@ -139,7 +139,10 @@ def _update(row: Photo, **outcome: Any) -> None:
 def publish(lake: LakeWriter, images: Sequence[StoredImage], rows: Sequence[Photo]) -> None:
     if images:
         shard = schemas.file_name(image.image_id for image in images)
-        lake.write("images", shard, pa.table(list(zip(*images, strict=True)), schema=schemas.IMAGES))
+        with lake.stream("images", shard, schemas.IMAGES) as writer:
+            for start in range(0, len(images), IMAGES_PER_ROW_GROUP):  # Small buffers are reused; fresh pages are slow.
+                columns = zip(*images[start : start + IMAGES_PER_ROW_GROUP], strict=True)
+                writer.write_table(pa.table(list(columns), schema=schemas.IMAGES))
     by_file: defaultdict[str, list[Photo]] = defaultdict(list)
     for row in rows:
         by_file[row["file"]].append(row)

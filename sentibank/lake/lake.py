@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 MANIFEST = "lake.json"
 _DENSE_COLUMNS = {"bytes", "anp", "embedding"}
-_IMAGES_PER_ROW_GROUP = 128
+IMAGES_PER_ROW_GROUP = 64
 
 
 class Lake:
@@ -123,7 +123,11 @@ class LakeWriter(Lake):
     def stream(self, table: str, name: str, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
         """Write a file piece by piece. It appears, or replaces its namesake, when the block ends well."""
         dense = table != "inputs" and not _DENSE_COLUMNS.isdisjoint(schema.names)
-        options = {"compression": "none", "use_dictionary": False, "write_statistics": ["image_id"]} if dense else {}
+        options: dict[str, Any] = (
+            {"compression": "none", "use_dictionary": False, "write_statistics": ["image_id"]} if dense else {}
+        )
+        if table == "images":
+            options["write_batch_size"] = 4  # A page holds at least this many rows.
         with (
             self.store.publish(f"{table}/{name}.parquet", self.check_lease) as sink,
             pq.ParquetWriter(sink, schema, **options) as writer,
@@ -132,7 +136,7 @@ class LakeWriter(Lake):
 
     def write(self, table: str, name: str, rows: pa.Table) -> None:
         with self.stream(table, name, rows.schema) as writer:
-            writer.write_table(rows, _IMAGES_PER_ROW_GROUP if table == "images" else None)
+            writer.write_table(rows, IMAGES_PER_ROW_GROUP if table == "images" else None)
 
     def set_current_model(self, model_id: str) -> None:
         self.put(MANIFEST, json.dumps(self._manifest() | {"current_model": model_id}, indent=2).encode())
