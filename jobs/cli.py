@@ -8,14 +8,27 @@ from typing import Annotated, NoReturn, cast
 
 import typer
 
-from jobs.commands import export, fit, main_job, operate, query, report, saliency, search, upkeep
+from jobs.commands import (
+    export,
+    fit,
+    main_job,
+    models,
+    ontology,
+    operate,
+    query,
+    report,
+    saliency,
+    search,
+    training,
+    upkeep,
+)
 from sentibank import __version__
 from sentibank.errors import SentibankError
 
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for commands in (main_job, query, search, report, export, fit, saliency, upkeep, operate):
+for commands in (main_job, query, search, report, export, fit, saliency, ontology, training, models, upkeep, operate):
     app.add_typer(commands.app)
 
 

@@ -27,11 +27,12 @@ def connect(lake: Lake, model: str | None = None) -> duckdb.DuckDBPyConnection:
         "features": (schemas.of_model("features", model_id), schemas.FEATURES),
         "scores": (schemas.of_model("scores", model_id), schemas.SCORES),
         "regions": (schemas.of_model("regions", model_id), schemas.REGIONS),
+        "splits": ("splits", schemas.SPLITS),
         "runs": ("runs", schemas.RUNS),
     }
     for name, (table, schema) in tables.items():
         columns = "image_id, group_id" if name == "groups" else ", ".join(map(identifier, schema.names))
-        keys = lake.keys(table)
+        keys = [key for key in lake.keys(table) if not key.startswith("splits/_")]  # Less the retired test images.
         select = "*" if name == "inputs" and keys else columns
         connection.execute(f"CREATE VIEW {name} AS SELECT {select} FROM {table_sql(lake, table, schema, keys)}")
     anps = registry.load(lake, model_id).head.anps if model_id else ()

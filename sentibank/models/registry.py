@@ -11,7 +11,7 @@ from typing import Any
 from sentibank.errors import UsageError
 from sentibank.lake.lake import Lake, LakeWriter
 from sentibank.models.head import Head
-from sentibank.models.model import BackboneSpec, Model
+from sentibank.models.model import BackboneSpec, Model, check_name
 from sentibank.models.weights import SIGLIP2
 
 _HEAD_FILES = ("head.json", "head.safetensors")
@@ -24,6 +24,13 @@ def built_in(name: str) -> Model:
     from sentibank.models.text_head import default_head
 
     return Model(name, BUILT_IN[name], default_head())
+
+
+def check_new_name(name: str) -> str:
+    """A model of the user's own can't take a built-in one's name, which would hide it."""
+    if check_name(name) in BUILT_IN:
+        raise UsageError(f"{name!r} is a built-in model; choose another --name.")
+    return name
 
 
 def with_ontology(model: Model, location: str) -> Model:

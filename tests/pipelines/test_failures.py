@@ -78,15 +78,15 @@ def test_an_s3_outage_is_one_line(tmp_path):
 
 
 def test_a_worker_that_cannot_see_the_lake_says_so(tmp_path):
-    from pipelines.stage import _check_node
+    from pipelines.stage import check_node
     from sentibank import __version__
 
     with writing(tmp_path, "score", create=True) as lake:
         with pytest.raises(SentibankError, match="the driver has 0"):
-            _check_node(lake, "0.0")
+            check_node(lake, "0.0")
         (tmp_path / "lake.json").unlink()
         with pytest.raises(SentibankError, match="can't see the lake"):
-            _check_node(lake, __version__)
+            check_node(lake, __version__)
 
 
 def run(source, lake, **options):

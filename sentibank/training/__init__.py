@@ -1,0 +1,1 @@
+"""From labelled photos to a model folder: the split, the recipes and the training loop."""
