@@ -18,6 +18,7 @@ Lake = Annotated[str, typer.Option("--lake", envvar="SENTIBANK_LAKE", help="A fo
 Model = Annotated[
     str | None, typer.Option("--model", help="A model's name or id.", show_default="the lake's current one")
 ]
+Regions = Annotated[bool, typer.Option("--regions", help="Rank an image by its best salient region too.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Where = Annotated[str | None, typer.Option(help="A SQL condition on the columns of `results`.")]
 Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark, where 1.234 could be either.")]

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import nullcontext
+from itertools import chain
 from typing import Annotated
 
 import typer
@@ -14,7 +15,7 @@ from sentibank.errors import UsageError
 app = typer.Typer()
 log = logging.getLogger(__name__)
 
-_TABLE_COLUMNS = ["rank", "score", "sentiment", "emotion", "source"]
+_TABLE_COLUMNS = ["rank", "score", "region", "sentiment", "emotion", "source"]
 
 
 @app.command()
@@ -27,6 +28,7 @@ def search(
     where: options.Where = None,
     limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most hits to show.")] = 20,
     sheet: Annotated[str | None, typer.Option(help="Also write a contact sheet: .html, .png or .jpg.")] = None,
+    regions: options.Regions = False,
     format: FormatOption = Format.table,
     model: options.Model = None,
 ) -> None:
@@ -37,7 +39,7 @@ def search(
     from sentibank.models import registry
     from sentibank.search import queries
     from sentibank.search.hits import best_hits
-    from sentibank.search.ranking import rank
+    from sentibank.search.ranking import rank, rank_regions
     from sentibank.search.sheet import sheet_format, write_sheet
 
     kinds = {queries.by_anything: query, queries.by_anp: anp, queries.by_text: text, queries.by_image: image}
@@ -51,10 +53,12 @@ def search(
         opened.connect(chosen.id) as connection,
     ):
         wanted = kind(opened, chosen, words)
-        hits = best_hits(connection, rank(opened, chosen, wanted), limit, where)
+        ranking = chain(rank_regions(opened, chosen, wanted) if regions else (), rank(opened, chosen, wanted))
+        hits = best_hits(connection, ranking, limit, where)
         if sink:
             write_sheet(opened, connection, chosen, wanted, hits, picture_format, sink)
-    print_rows((hits.select(_TABLE_COLUMNS) if format is Format.table else hits).to_reader(), format)
+    hits = hits.select(_TABLE_COLUMNS) if format is Format.table else hits
+    print_rows((hits if regions else hits.drop_columns("region")).to_reader(), format)
     if not len(hits):
         log.warning("No scored image meets --where." if where else "No list in the lake has a scored image.")
     if sheet:

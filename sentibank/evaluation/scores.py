@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sentibank.errors import SentibankError
 from sentibank.lake.lake import Lake
@@ -13,6 +15,7 @@ from sentibank.lake.schemas import to_matrix
 from sentibank.models import registry
 from sentibank.models.model import Model
 from sentibank.ontology.anps import make_anp
+from sentibank.saliency.localise import region_embeddings
 from sentibank.training import examples
 from sentibank.training.plan import has_text_tower
 
@@ -21,10 +24,13 @@ _BATCH = 512
 log = logging.getLogger(__name__)
 
 
-def anp_scores(lake: Lake, model: Model, image_ids: Sequence[str], anps: Sequence[str]) -> np.ndarray:
+def anp_scores(
+    lake: Lake, model: Model, image_ids: Sequence[str], anps: Sequence[str], regions: bool = False
+) -> np.ndarray:
     """The probability of each of `anps` for each image, and -inf for a pair that the model doesn't have.
 
-    An untrained model has every pair: it gets a text head for exactly these.
+    An untrained model has every pair: it gets a text head for exactly these. With `regions`, an image has the
+    highest probability among itself and its salient regions.
     """
     if is_untrained(model):
         from sentibank.models.text_head import text_head
@@ -35,6 +41,9 @@ def anp_scores(lake: Lake, model: Model, image_ids: Sequence[str], anps: Sequenc
     scores = np.empty((len(image_ids), len(anps)), np.float32)
     for rows, embeddings in _embeddings(lake, model, image_ids):
         scores[rows] = model.head.predict(embeddings)[0][:, columns]
+    for boxes, embeddings in region_embeddings(lake, model) if regions else ():
+        owners = pc.index_in(boxes["image_id"], pa.array(image_ids)).fill_null(-1).to_numpy()
+        np.maximum.at(scores, owners[owners >= 0], model.head.predict(embeddings[owners >= 0])[0][:, columns])
     scores[:, columns < 0] = -np.inf
     return scores
 

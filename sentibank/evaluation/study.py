@@ -32,7 +32,7 @@ def choose_models(lake: Lake, names: Sequence[str]) -> list[Model]:
 
 
 def evaluate(
-    lake: Lake, models: Sequence[Model], judged: str | None = None, detectable: int = DETECTABLE
+    lake: Lake, models: Sequence[Model], judged: str | None = None, detectable: int = DETECTABLE, regions: bool = False
 ) -> dict[str, Any]:
     """Annotation on the test split, and retrieval on it or on the file `judged`."""
     test = read_split(lake, "test")
@@ -46,7 +46,7 @@ def evaluate(
         if lacking := int(np.isneginf(scores[0]).sum()):
             log.warning(f"{model.name} lacks {lacking:,} of the split's {len(anps):,} ANPs; they count as misses.")
         asked = list(queries.queries) if judged else anps
-        ranking = anp_scores(lake, model, queries.image_ids, asked) if judged else scores
+        ranking = anp_scores(lake, model, queries.image_ids, asked, regions) if judged or regions else scores
         results.append(
             {"name": model.name, "id": model.id, "untrained": is_untrained(model), "lacking_anps": lacking}
             | _annotation(metrics.label_ranks(scores[images], labels), images, labels, anps, detectable)

@@ -7,7 +7,7 @@ from sentibank.models import registry
 from sentibank.report import page
 from sentibank.report.photos import look_up
 from sentibank.report.scope import open_scope
-from sentibank.report.sections import anps, comparison, images, overview
+from sentibank.report.sections import anps, comparison, images, overview, saliency
 from sentibank.report.settings import ReportSettings
 
 SECTIONS = (
@@ -16,6 +16,7 @@ SECTIONS = (
     comparison.comparison,
     anps.commonest,
     anps.distinctive,
+    saliency.saliency,
     images.gallery,
     overview.failures,
 )

@@ -3,16 +3,16 @@
 import base64
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import duckdb
 import pyarrow as pa
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from sentibank.download.urls import photo_key
 from sentibank.images.decode import decode
@@ -26,6 +26,7 @@ PER_PAGE = 30
 FLICKR_NOTICE = "This product uses the Flickr API but is not endorsed or certified by SmugMug, Inc."
 
 _SIDE, _QUALITY = 320, 55
+_CARD, _BOX_COLOUR = (320, 240), "#ffd21f"
 _SHOWN_ANPS = 4
 _LONGEST_TEXT = 200
 _WEB_LINK = re.compile(r"https?://[^\s]+", re.I)
@@ -46,6 +47,19 @@ class Photo:
     emotion: str | None
     anps: list[tuple[str, float, float]]
     """The name, probability and sentiment of its likeliest pairs."""
+
+    def boxed(self, boxes: Iterable[dict[str, Any]]) -> "Photo":
+        """With each box's `corners` and `label` drawn, and padded so that a card crops none of them."""
+        picture = ImageOps.contain(self.thumbnail, _CARD)
+        draw, font = ImageDraw.Draw(picture), ImageFont.load_default(20)
+        for box in boxes:
+            corners = [share * side for share, side in zip(box["corners"], picture.size * 2, strict=True)]
+            draw.rectangle(corners, outline=_BOX_COLOUR, width=4)
+            if label := box.get("label"):
+                place = (corners[0] + 4, corners[1])
+                draw.rectangle(draw.textbbox(place, label, font, stroke_width=4), fill=_BOX_COLOUR)
+                draw.text(place, label, "black", font)
+        return replace(self, thumbnail=ImageOps.pad(picture, _CARD, color="#2e363b"))
 
     @cached_property
     def data_url(self) -> str:

@@ -37,7 +37,10 @@ def write_sheet(
     sink: BinaryIO,
 ) -> None:
     photos = look_up(lake, connection, model, hits["image_id"].to_pylist())
-    rows = hits.select(["rank", "score", "image_id"]).to_pylist()
+    rows = hits.select(["rank", "score", "image_id", "region"]).to_pylist()
+    photos |= {
+        row["image_id"]: photos[row["image_id"]].boxed([{"corners": row["region"]}]) for row in rows if row["region"]
+    }
     shown = [(f"{row['rank']}.  score {row['score']:.3g}", photos[row["image_id"]]) for row in rows]
     if format == "HTML":
         values = {"title": f"Search: {query.description}", "hits": shown}
