@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,17 +17,30 @@ ATTRIBUTES = ("indoor", "natural", "open", "face")
 TOP_ANPS = 10
 TOP_SCENES = 5
 
-NEUTRAL_BAND = 0.15
-POSITIVE_SLOPE = 6.0
+POSITIVE_SLOPE = 9.0
+"""`p_positive` is the logistic of this times `sentiment`, so 0.5 falls at a sentiment of 0."""
+NEUTRAL_BAND = 0.25
+"""A `sentiment` nearer to 0 than this is neutral."""
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """Linear layers on one embedding. Each is `<layer>.weight` and `<layer>.bias` in `tensors`."""
+    """Linear layers on one embedding, each held in `tensors` as `<layer>.weight` and `<layer>.bias`.
+
+    Only the `anp` layer is required. A head made from text has these too:
+
+    - `affect`: the default ontology's pairs, which vote through `affect.sentiment` and `affect.emotion`. It is stored
+      only once the ANP layer has been swapped; until then the two are the same.
+    - `emotion`: a second opinion on the eight emotions, which adds to sentiment through `emotion.sentiment`.
+    - `scene`: one row for each of `scenes`, whose `scene.attributes` say how indoor, natural and open it is.
+    - `face`: phrases, of which `face.shown` marks those that show a face.
+    """
 
     anps: tuple[Anp, ...]
     scenes: tuple[str, ...]
     tensors: Mapping[str, np.ndarray]
+    own_sentiment: bool = True
+    """Whether `sentiment` is the mean value of `anps`, or comes from the `affect` and `emotion` layers."""
 
     @classmethod
     def from_linear(cls, anps: Sequence[Anp], weight: np.ndarray, bias: np.ndarray) -> "Head":
@@ -39,13 +52,19 @@ class Head:
         )
 
     def with_anp_layer(self, anps: Sequence[Anp], weight: np.ndarray, bias: np.ndarray) -> "Head":
-        """Swap the ANP layer and keep the rest."""
+        """Swap the ANP layer and keep the rest. Sentiment follows the new layer only if it has a user's own values."""
         layer = Head.from_linear(anps, weight, bias)
-        return replace(self, anps=layer.anps, tensors={**self.tensors, **layer.tensors})
+        if "affect.sentiment" not in self.tensors:
+            return layer
+        built_in = set() if self.own_sentiment else {(anp.name, anp.sentiment) for anp in self.anps}
+        own = any(not anp.derived and (anp.name, anp.sentiment) not in built_in for anp in anps)
+        affect = {f"affect.{part}": self.tensors[f"anp.{part}"] for part in ("weight", "bias")}
+        return Head(layer.anps, self.scenes, {**affect, **self.tensors, **layer.tensors}, own)
 
     def to_files(self) -> dict[str, bytes]:
         """The head as named files. Equal heads give equal bytes."""
-        described = {"anps": [anp.model_dump() for anp in self.anps], "scenes": self.scenes}
+        anps = [anp.model_dump() for anp in self.anps]
+        described = {"anps": anps, "scenes": self.scenes, "own_sentiment": self.own_sentiment}
         tensors = {name: np.ascontiguousarray(tensor) for name, tensor in self.tensors.items()}
         return {
             "head.safetensors": safetensors.numpy.save(tensors),
@@ -56,7 +75,8 @@ class Head:
     def from_files(cls, files: Mapping[str, bytes]) -> "Head":
         described = json.loads(files["head.json"])
         anps = tuple(Anp(**fields) for fields in described["anps"])
-        return cls(anps, tuple(described["scenes"]), safetensors.numpy.load(files["head.safetensors"]))
+        tensors = safetensors.numpy.load(files["head.safetensors"])
+        return cls(anps, tuple(described["scenes"]), tensors, described["own_sentiment"])
 
     def predict(self, embeddings: np.ndarray) -> tuple[np.ndarray, dict[str, pa.Array]]:
         """Every ANP's probability, and the `scores` columns other than `image_id` and `scored_at`."""
@@ -64,29 +84,42 @@ class Head:
         probabilities = _softmax(self._logits("anp", embeddings))
         top, top_probabilities = _largest(probabilities, TOP_ANPS)
         offsets = pa.array(np.arange(len(top) + 1) * top.shape[1], pa.int32())
-        sentiment = np.clip(probabilities @ self._values, -1, 1)
+        sentiment, emotions = self._feelings(embeddings, probabilities)
+        sentiment = np.clip(sentiment, -1, 1)
         return probabilities, {
             "top_anps": pa.ListArray.from_arrays(offsets, self._names.take(top.ravel())),
             "top_probs": pa.ListArray.from_arrays(offsets, _floats(top_probabilities.ravel())),
             "sentiment": _floats(sentiment),
             "p_positive": _floats(_sigmoid(POSITIVE_SLOPE * sentiment)),
             "polarity": pa.array(POLARITIES).take(np.digitize(sentiment, (-NEUTRAL_BAND, NEUTRAL_BAND))),
-            **self._emotions(embeddings),
+            **emotions,
             **self._scenes(embeddings),
         }
 
-    def _emotions(self, embeddings: np.ndarray) -> dict[str, pa.Array]:
-        if "emotion.weight" not in self.tensors:
-            return _nulls("emotion", EMOTIONS, len(embeddings))
-        shares = _softmax(self._logits("emotion", embeddings))
-        return _columns("emotion", pa.array(EMOTIONS).take(shares.argmax(axis=1)), EMOTIONS, shares.T)
+    def _feelings(self, embeddings: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, dict[str, pa.Array]]:
+        """Sentiment, and the emotion columns."""
+        tensors = self.tensors
+        if "affect.sentiment" not in tensors:
+            return probabilities @ self._values, _nulls("emotion", EMOTIONS, len(embeddings))
+        votes = _softmax(self._logits("affect", embeddings)) if "affect.weight" in tensors else probabilities
+        opinion = _softmax(self._logits("emotion", embeddings))
+        if self.own_sentiment:
+            sentiment = probabilities @ self._values
+        else:
+            sentiment = votes @ tensors["affect.sentiment"] + opinion @ tensors["emotion.sentiment"]
+        shares = (votes @ tensors["affect.emotion"]) * opinion
+        shares /= shares.sum(axis=1, keepdims=True)
+        return sentiment, _columns("emotion", pa.array(EMOTIONS).take(shares.argmax(axis=1)), EMOTIONS, shares.T)
 
     def _scenes(self, embeddings: np.ndarray) -> dict[str, pa.Array]:
-        if "scene.weight" not in self.tensors:
+        if not self.scenes:
             return _nulls("scene", ATTRIBUTES, len(embeddings))
-        top, _ = _largest(self._logits("scene", embeddings), TOP_SCENES)
-        shares = [self.tensors["scene.indoor"][top].mean(axis=1), *_sigmoid(self._logits("attribute", embeddings)).T]
-        return _columns("scene", pa.array(self.scenes).take(top[:, 0]), ATTRIBUTES, shares)
+        probabilities, attributes = _softmax(self._logits("scene", embeddings)), self.tensors["scene.attributes"]
+        top, _ = _largest(probabilities, TOP_SCENES)
+        indoor = attributes[top, 0].mean(axis=1)
+        natural, open_ = np.minimum(probabilities @ attributes[:, 1:], 1).T
+        face = np.minimum(_softmax(self._logits("face", embeddings)) @ self.tensors["face.shown"], 1)
+        return _columns("scene", pa.array(self.scenes).take(top[:, 0]), ATTRIBUTES, (indoor, natural, open_, face))
 
     def _logits(self, layer: str, embeddings: np.ndarray) -> np.ndarray:
         logits = embeddings @ self.tensors[f"{layer}.weight"].T

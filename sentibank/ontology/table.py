@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sentibank.errors import UsageError
@@ -53,22 +54,28 @@ def table_entries(text: str) -> Iterator[Entry]:
     """Rows above a header are a title. With no header, the columns are a pair and perhaps its value."""
     lines = io.StringIO(text, newline=None).readlines()
     top = [line for line in lines if line.strip() and not line.startswith("#")][:_PROBED_LINES]
-    for delimiter in sorted(_DELIMITERS, key=lambda mark: -sum(mark in line for line in top)):
+    delimiters = sorted(_DELIMITERS, key=lambda mark: -sum(mark in line for line in top))
+    for delimiter in delimiters:
         rows = _rows(lines, delimiter)
         for index, (_, cells) in enumerate(rows[:_PROBED_LINES]):
             if _is_header(cells):
                 return _under_header(rows[index], rows[index + 1 :])
-    delimiter = max(_DELIMITERS, key=lambda mark: sum(mark in line for line in top))
-    return _without_header([row for row in _rows(lines, delimiter) if not row[1][0].startswith("#")])
+    return _without_header([row for row in _rows(lines, delimiters[0]) if not row[1][0].startswith(("#", "sep="))])
 
 
 def _rows(lines: list[str], delimiter: str) -> list[_Row]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise UsageError(f"line {reader.line_num}: {error}; look for an unclosed quote above it") from None
-    return [row for row in rows if any(row[1])]
+    """The rows that hold anything, each with the line that it starts on."""
+    reader = csv.reader([*lines, "\n"], delimiter=delimiter, skipinitialspace=True)
+    rows: list[_Row] = []
+    line = 1
+    with suppress(csv.Error):
+        for cells in reader:
+            if not cells and reader.line_num > len(lines):  # The added blank line, unless a quote swallowed it.
+                return [row for row in rows if any(row[1])]
+            rows.append((line, [cell.strip() for cell in cells]))
+            if reader.line_num <= len(lines):
+                line = reader.line_num + 1
+    raise UsageError(f"line {line}: a quote is never closed; close it or remove it")
 
 
 def _role(heading: str) -> str | None:
@@ -90,6 +97,8 @@ def _under_header(header: _Row, rows: list[_Row]) -> Iterator[Entry]:
         if roles.count(role) > 1:
             rivals = " and ".join(repr(heading) for heading in headings if _role(heading) == role)
             raise UsageError(f"line {header_line}: the columns {rivals} mean the same; rename or remove one")
+    if valuing not in roles:
+        _refuse_unnamed_values(header, rows)
     for line, cells in rows:
         if cells == headings or cells[0].startswith("# "):
             continue
@@ -110,8 +119,20 @@ def _under_header(header: _Row, rows: list[_Row]) -> Iterator[Entry]:
         )
 
 
+def _refuse_unnamed_values(header: _Row, rows: list[_Row]) -> None:
+    """A column of signed values under an unknown heading is probably sentiment, and must not be dropped unseen."""
+    line, headings = header
+    for index, heading in enumerate(headings):
+        cells = [row[index] for _, row in rows if len(row) > index and row[index]]
+        numbers = [float(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell)]
+        if numbers and len(numbers) == len(cells) and -2 <= min(numbers) < 0 and max(numbers) <= 2:
+            raise UsageError(f"line {line}: name the column {heading!r} sentiment if that is what it is, or remove it")
+
+
 def _without_header(rows: list[_Row]) -> Iterator[Entry]:
     """MVSO's `pair,score` among others. Values beyond 1 show that the file is on VSO's scale of -2 to 2."""
+    if _starts_with_title(rows):
+        raise UsageError(f"line {rows[0][0]}: a title or a pair? Remove it, or add a header like anp,sentiment")
     found = []
     for line, cells in rows:
         name, *rest = [cell for cell in cells if cell]
@@ -123,6 +144,12 @@ def _without_header(rows: list[_Row]) -> Iterator[Entry]:
     scale = 2 if any(abs(value or 0) > 1 for _, _, value in found) else 1
     for line, name, value in found:
         yield Entry(f"line {line}", name, None if value is None else value / scale)
+
+
+def _starts_with_title(rows: list[_Row]) -> bool:
+    """A few words alone, above rows that all spell their pairs with underscores."""
+    spelt = ["_" in "".join(cells) for _, cells in rows]
+    return len(rows) > 2 and not any(rows[0][1][1:]) and not spelt[0] and all(spelt[2:])
 
 
 def _value(cell: str, line: int, limit: int) -> float | None:
