@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
@@ -37,11 +38,12 @@ def is_missing(text: str | None) -> bool:
 
 
 def read_classes(counts: Mapping[str, int]) -> dict[str, str]:
-    """Each text's class. Texts that differ only in case or spaces are one, under its commonest spelling."""
+    """Each text's class. Texts that differ in case, spaces or Unicode form are one, in its commonest spelling."""
+    keys = {text: tidy(unicodedata.normalize("NFKC", text)).casefold() for text in counts}
     spellings: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        spellings.setdefault(tidy(text).casefold(), tidy(text))
-    return {text: spellings[tidy(text).casefold()] for text in counts}
+        spellings.setdefault(keys[text], tidy(text))
+    return {text: spellings[keys[text]] for text in counts}
 
 
 def read_numbers(texts: Iterable[str], column: str, decimal: Decimal | None = None) -> dict[str, float] | None:
@@ -49,7 +51,7 @@ def read_numbers(texts: Iterable[str], column: str, decimal: Decimal | None = No
 
     def reader(point: str) -> Callable[[str], float | None]:
         def read(text: str) -> float | None:
-            text = _AROUND_DIGITS.sub("", text).replace("\N{MINUS SIGN}", "-")
+            text = _AROUND_DIGITS.sub("", unicodedata.normalize("NFKC", text)).replace("\N{MINUS SIGN}", "-")
             if not _NUMBERS[point].fullmatch(text):
                 return None
             number = float(text.replace("," if point == "." else ".", "").replace(",", "."))

@@ -1,5 +1,6 @@
 """`query`: SQL over the lake's tables."""
 
+import io
 import logging
 import sys
 from enum import StrEnum
@@ -48,6 +49,8 @@ def query(
 def print_rows(reader: "pa.RecordBatchReader", format: Format) -> None:
     from sentibank.export import text
 
+    if format is not Format.table and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # Whatever the locale: it is a file for another program.
     if format is Format.csv:
         text.write_csv(reader, sys.stdout)
     elif format is Format.json:

@@ -15,11 +15,20 @@ from sentibank.settings import Settings
 Features = Literal["embedding", "anp"]
 
 FOLDER = "heads"
+_OPINION_WEIGHT = 0.3
 
 
 def feature_matrix(model: Model, features: Features, embeddings: np.ndarray) -> np.ndarray:
-    """What a head reads. Square roots let the many unlikely pairs count beside the few likely ones."""
-    return np.sqrt(model.head.predict(embeddings)[0]) if features == "anp" else embeddings
+    """What a head reads. Square roots let the many small probabilities count beside the few large ones.
+
+    Beside the embedding stand the model's own sentiment and emotions, which a few hundred labels could not teach.
+    """
+    anp, scores = model.head.predict(embeddings)
+    if features == "anp":
+        return np.sqrt(anp)
+    emotions = (np.sqrt(scores[f"p_{name}"].fill_null(0).to_numpy()) for name in schemas.EMOTIONS)
+    opinions = np.stack([scores["sentiment"].to_numpy(), *emotions], axis=1)
+    return np.hstack([embeddings, _OPINION_WEIGHT * np.linalg.norm(embeddings, axis=1, keepdims=True) * opinions])
 
 
 class Layer(Settings):

@@ -54,5 +54,5 @@ assert sentibank.load_model().anps and not {"ray", "duckdb"} & set(sys.modules)"
 
 def test_the_worked_example_runs(example_lake, capsys):
     runpy.run_path(str(EXAMPLES / "analysis.py"))["main"](example_lake.parent)
-    assert re.search(r"The cat: .*(cat|kitt).*nature: .*Accuracy: \d+%", capsys.readouterr().out, re.DOTALL)
+    assert re.search(r"The cat: [+-]0\.\d\d, \w+_\w+.*nature: .*Accuracy: \d+%", capsys.readouterr().out, re.DOTALL)
     assert {"report.html", "results.xlsx"} <= {path.name for path in example_lake.parent.iterdir()}

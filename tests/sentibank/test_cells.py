@@ -7,8 +7,8 @@ from sentibank.errors import UsageError
 
 
 def test_classes_ignore_case_and_spaces_and_keep_the_commonest_spelling():
-    found = cells.read_classes({"Very good": 5, " very  GOOD\xa0": 1, "bad": 2})
-    assert list(found.values()) == ["Very good", "Very good", "bad"]
+    found = cells.read_classes({"Very good": 5, " very  GOOD\xa0": 1, "café": 2, "cafe\u0301": 1})
+    assert list(found.values()) == ["Very good", "Very good", "café", "café"]
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,6 @@ def test_a_date_is_the_day_that_was_written(text):
 
 def test_one_telling_date_settles_the_column_and_otherwise_the_user_does():
     assert cells.read_dates(["01/02/2024", "13/02/2024"], "day")["01/02/2024"] == date(2024, 2, 1)
-    with pytest.raises(UsageError, match="could be 2024-02-01 or 2024-01-02. Pass --date-order"):
+    with pytest.raises(UsageError, match=r"could be 2024-02-01 or 2024-01-02. Pass --date-order"):
         cells.read_dates(["01/02/2024"], "day")
     assert cells.read_dates(["01/02/2024"], "day", "mdy")["01/02/2024"] == date(2024, 1, 2)

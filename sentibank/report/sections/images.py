@@ -3,19 +3,19 @@
 from sentibank.models.head import POLARITIES
 from sentibank.report.scope import Scope, Section
 
-_PER_END = 12
+_PER_LINE = 6
 
 
 def extremes(scope: Scope) -> Section:
-    """One image for each group of near-duplicates, and none at both ends."""
+    """Whole lines of images, one for each group of near-duplicates, and none at both ends."""
     ends = {}
     for name, pick, order in (("positive", "max", "DESC"), ("negative", "min", "ASC")):
         rows = scope.rows(
             f"""SELECT {pick}({{'sentiment': sentiment, 'image_id': image_id}}) AS best FROM scored
             WHERE sentiment {">=" if name == "positive" else "<"} 0 GROUP BY kin
-            ORDER BY best {order} LIMIT {_PER_END}"""
+            ORDER BY best {order} LIMIT {2 * _PER_LINE}"""
         )
-        ends[name] = [row["best"]["image_id"] for row in rows]
+        ends[name] = [row["best"]["image_id"] for row in rows[: max(len(rows) // _PER_LINE, 1) * _PER_LINE]]
     return Section("extremes", "Extremes", {"ends": ends}, [*ends["positive"], *ends["negative"]])
 
 
