@@ -55,7 +55,7 @@ def _views(column: pa.Array) -> list[torch.Tensor]:
     """Each file as a tensor over Arrow's own buffer."""
     _, offsets, data = column.buffers()
     ends = np.frombuffer(offsets, np.int64)[column.offset : column.offset + len(column) + 1]
-    return list(torch.frombuffer(data, dtype=torch.uint8)[ends[0] : ends[-1]].split(np.diff(ends).tolist()))
+    return list(torch.from_numpy(np.frombuffer(data, np.uint8))[ends[0] : ends[-1]].split(np.diff(ends).tolist()))
 
 
 def _calls(facts: list[dict[str, Any]]) -> Iterator[list[int]]:
