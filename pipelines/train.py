@@ -9,7 +9,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -117,8 +118,10 @@ def fit(cluster: Cluster, pool: Pool, lake: LakeWriter, plan: Plan) -> None:
             scaling_config=ScalingConfig(num_workers=pool.now, use_gpu=pool.gpus > 0, resources_per_worker=resources),
             run_config=RunConfig(plan.name, scratch, failure_config=FailureConfig(max_failures=MAX_FAILURES)),
         )
+        vars(trainer)["_register_sigint_handler"] = lambda controller: None  # It would make Ctrl-C exit with 0.
         try:
-            outcome = _watch(_in_background(trainer.fit), checkpoints, plan).return_value
+            with _watching(checkpoints, plan):
+                outcome = trainer.fit().return_value
         except TrainingFailedError as error:
             cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
             raise SentibankError(
@@ -129,33 +132,31 @@ def fit(cluster: Cluster, pool: Pool, lake: LakeWriter, plan: Plan) -> None:
         raise outcome
 
 
-def _in_background(call: Callable[[], Any]) -> Future[Any]:
-    """On the main thread, Ray Train would take over Ctrl-C and exit with 0."""
-    future: Future[Any] = Future()
+@contextmanager
+def _watching(checkpoints: Checkpoints, plan: Plan) -> Iterator[None]:
+    """Show what the first worker tells the lake."""
 
-    def run() -> None:
+    def watch(show: Callable[[int], None]) -> None:
+        told: set[str] = set()
+        finished = False
+        while not finished:
+            finished = stop.wait(_POLL_SECONDS)
+            with suppress(OSError):  # If storage stays away, the workers will say so.
+                state = checkpoints.progress()
+                show(state["step"] * plan.recipe.batch_size)
+                lines = [_describe(figures, plan.steps) for figures in state["history"]]
+                for line in (*lines, *(f"Resumed from step {step:,}" for step in state["resumed_at"])):
+                    if line not in told:
+                        told.add(line)
+                        log.info(line)
+
+    stop = threading.Event()
+    with progress("Training on", plan.steps * plan.recipe.batch_size) as show, ThreadPoolExecutor(1) as pool:
+        pool.submit(watch, show)
         try:
-            future.set_result(call())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
-
-
-def _watch(result: Future[Any], checkpoints: Checkpoints, plan: Plan) -> Any:
-    told: set[str] = set()
-    with progress("Training on", plan.steps * plan.recipe.batch_size) as show:
-        while True:
-            finished, state = wait([result], _POLL_SECONDS).done, checkpoints.progress()
-            show(state["step"] * plan.recipe.batch_size)
-            lines = [_describe(figures, plan.steps) for figures in state["history"]]
-            for line in (*lines, *(f"Resumed from step {step:,}" for step in state["resumed_at"])):
-                if line not in told:
-                    told.add(line)
-                    log.info(line)
-            if finished:
-                return result.result()
+            yield
+        finally:
+            stop.set()
 
 
 def _describe(figures: dict[str, Any], steps: int) -> str:
@@ -177,13 +178,13 @@ def _work(config: dict[str, Any]) -> SentibankError | None:
         return SentibankError("Ray sees a GPU and torch can't use it. Install a CUDA build of torch, or pass --gpus 0.")
     torch.set_num_threads(pool.threads)
     try:
-        Trainer(lake, config["plan"], get_device()).run(partial(_read_ahead, pool.slots))
+        Trainer(lake, config["plan"], get_device()).run(partial(read_ahead, pool.slots))
     except Diverged as error:
         return error
     return None
 
 
-def _read_ahead(readers: int, feed: Feed, lake: LakeWriter, first_step: int, steps: int) -> Iterator[pa.RecordBatch]:
+def read_ahead(readers: int, feed: Feed, lake: LakeWriter, first_step: int, steps: int) -> Iterator[pa.RecordBatch]:
     """A dataset of the worker's own, which starts at any step and keeps its order.
 
     Its tasks run on the worker's node and reserve no CPU, since the workers may hold them all.

@@ -127,3 +127,17 @@ def _example_lake(ray_session, tmp_path_factory):
 def example_lake(_example_lake, tmp_path) -> Path:
     """A private copy of the example photos' lake, scored with the default model."""
     return shutil.copytree(_example_lake, tmp_path / "lake")
+
+
+@pytest.fixture(scope="session")
+def _walls(tmp_path_factory):
+    from tests.support.training import wall_lake
+
+    folder = tmp_path_factory.mktemp("walls")
+    return wall_lake(folder / "lake", folder / "photos")
+
+
+@pytest.fixture
+def walls(_walls, tmp_path) -> Path:
+    """A private copy of a small split lake of red, green and blue pictures."""
+    return shutil.copytree(_walls, tmp_path / "walls")

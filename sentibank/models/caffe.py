@@ -19,7 +19,7 @@ _SCHEMA: dict[str, dict[str, tuple[int, str]]] = {
     | {"floats": (5, "bytes"), "shape": (7, "Shape"), "doubles": (8, "bytes")},
     "Shape": {"dim": (1, "int64")},
 }
-"""Each field's number and type. All are read as repeated, and packed numbers as bytes, which NumPy takes as they are."""
+"""Each field's number and type. All are read as repeated, and packed numbers as bytes for NumPy."""
 
 
 def read_layers(data: bytes) -> dict[str, list[np.ndarray]]:

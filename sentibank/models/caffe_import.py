@@ -52,7 +52,7 @@ def _reading(location: str, wanted: str) -> Iterator[bytes]:
 
 
 def _state(layers: Mapping[str, Sequence[np.ndarray]]) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-    """The backbone's arrays, then the top layer's weight and bias. Layers are matched by order, whatever their names."""
+    """The backbone's arrays, then the top layer's weight and bias. Layers are matched by order, not by name."""
     learnt, order = {name: blobs for name, blobs in layers.items() if blobs}, list(layers)
     if len(learnt) != 8 or any(len(blobs) != 2 for blobs in learnt.values()):
         raise UsageError(f"it has {len(learnt)} layers with weights, and CaffeNet has 8, each with a bias")

@@ -35,7 +35,7 @@ def is_noun(word: str) -> bool:
     """After an adjective, a word that is more often a verb counts too, as in `good catch`."""
     if word in _NOT_NOUNS or len(word) < _SHORTEST_PART:
         return False
-    return tag(word) in ("NN", "NNS") or (tag(word) in ("", "VB", "VBP", "VBZ") and "NOUN" in getAllLemmas(word))
+    return tag(word) in ("NN", "NNS") or (tag(word) in ("", "VB", "VBP") and "NOUN" in getAllLemmas(word))
 
 
 @remembered

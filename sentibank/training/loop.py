@@ -49,6 +49,8 @@ class Trainer:
             self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimizer = make_optimizer(self.network, self.recipe, plan.backbone.kind)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        counts = torch.tensor(np.bincount(plan.train.label, minlength=len(plan.anps)), device=device)
+        self._log_counts = counts.clamp(min=1).log() * self.recipe.balanced
         self.checkpoints = Checkpoints(lake, plan.name, plan.fingerprint)
         self.step = 0
         self.history: list[dict[str, Any]] = []
@@ -85,7 +87,7 @@ class Trainer:
         self.draws.start(self.step)
         with self._mixed_precision():
             logits = self._shared(inputs)
-        loss = summed_loss(self.recipe, logits, labels) / self.recipe.batch_size
+        loss = summed_loss(self.recipe, logits + self._log_counts, labels) / self.recipe.batch_size
         objective = loss * self.feed.workers  # Gradients are averaged over the workers.
         if self.recipe.hold:
             distance = self.network.classifier.change.square().sum()

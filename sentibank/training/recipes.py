@@ -29,6 +29,8 @@ class Recipe(Settings):
     weight_decay: float = Field(0, ge=0)
     hold: float = Field(0, ge=0)
     """The weight of half the head's squared distance from its start, against the summed loss. An SVM's 1/C."""
+    balanced: bool = False
+    """Whether to keep how common each class is out of the model, by adding its log share to the logits in training."""
     label_smoothing: float = Field(0, ge=0, lt=1)
     checkpoint_every: int | None = Field(None, ge=1)
     """Steps between validations and checkpoints. By default a tenth of the run, and at most 5,000."""
@@ -54,13 +56,14 @@ _PAPER = Recipe(name="deepsentibank", trains="caffenet", optimizer="sgd", rate=0
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe(name="probe", trains="head", rate=0.02, steps=300, epochs=10, hold=0.3),
+        Recipe(name="probe", trains="head", rate=0.02, steps=300, epochs=10, hold=3, balanced=True),
         Recipe(name="svm", trains="head", loss="hinge", rate=0.02, steps=300, epochs=10, hold=1),
         Recipe(
             name="finetune",
             trains="backbone",
             rate=0.002,
             batch_size=64,
+            balanced=True,
             epochs=10,
             weight_decay=0.05,
             label_smoothing=0.1,
