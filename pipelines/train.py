@@ -112,8 +112,8 @@ def fit(cluster: Cluster, pool: Pool, lake: LakeWriter, plan: Plan) -> None:
         log.warning(f"An unfinished run named {plan.name} has other data or settings, so it isn't resumed.")
     resources = {"GPU": pool.gpus} if pool.gpus else {"CPU": pool.cpus}
     with tempfile.TemporaryDirectory(prefix="sentibank-", ignore_cleanup_errors=True) as scratch:
-        trainer = TorchTrainer(
-            _work,
+        trainer: Any = TorchTrainer(
+            _work,  # type: ignore[arg-type]  # Ray's annotations describe its older API, which had no return value.
             train_loop_config={"lake": lake, "plan": plan, "pool": pool, "version": sentibank.__version__},
             scaling_config=ScalingConfig(num_workers=pool.now, use_gpu=pool.gpus > 0, resources_per_worker=resources),
             run_config=RunConfig(plan.name, scratch, failure_config=FailureConfig(max_failures=MAX_FAILURES)),
@@ -124,8 +124,9 @@ def fit(cluster: Cluster, pool: Pool, lake: LakeWriter, plan: Plan) -> None:
                 outcome = trainer.fit().return_value
         except TrainingFailedError as error:
             cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
+            last_line = (str(cause).strip() or type(cause).__name__).splitlines()[-1]
             raise SentibankError(
-                f"Training failed: {str(cause).strip().splitlines()[-1]} "
+                f"Training failed: {last_line.rstrip('.')}. "
                 "The same command goes on from the last checkpoint; add --verbose to see Ray's logs."
             ) from None
     if outcome is not None:

@@ -2,7 +2,7 @@
 
 import json
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -32,7 +32,7 @@ def show(context: typer.Context, lake: options.Lake = DEFAULT_LAKE, as_json: opt
 
     source = Lake(lake)
     current = source.current_model
-    records = [
+    records: list[dict[str, Any]] = [
         record | {"current": record["id"] == current, "scored": source.count(schemas.of_model("scores", record["id"]))}
         for record in registry.stored(source)
     ]

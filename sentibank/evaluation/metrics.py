@@ -8,7 +8,6 @@ import numpy as np
 TOP_K = (1, 5, 10)
 RETRIEVED = 20
 _Z = 1.959963984540054
-_RESAMPLES = 2000
 
 
 class Estimate(TypedDict):
@@ -41,8 +40,10 @@ def proportion(share: float, count: int) -> Estimate:
     )
 
 
-def mean(values: np.ndarray) -> Estimate:
-    """With a seeded percentile bootstrap's interval."""
-    means = np.random.default_rng(0).choice(values, (_RESAMPLES, len(values))).mean(axis=1)
-    low, high = np.quantile(means, (0.025, 0.975)).tolist()
-    return Estimate(value=float(values.mean()), low=low, high=high)
+def mean(shares: np.ndarray) -> Estimate:
+    """With Student's interval, which is honestly wide for a few values and says nothing for one."""
+    from scipy.special import stdtrit
+
+    centre, count = float(shares.mean()), len(shares)
+    reach = float(stdtrit(count - 1, 0.975) * shares.std(ddof=1)) / math.sqrt(count) if count > 1 else 1.0
+    return Estimate(value=centre, low=max(centre - reach, 0.0), high=min(centre + reach, 1.0))

@@ -62,7 +62,7 @@ def _embeddings(lake: Lake, model: Model, image_ids: Sequence[str]) -> Iterator[
     from sentibank.models.backbones import build
     from sentibank.models.embedder import Embedder, default_device
 
-    images = examples.of_images(lake, [image_ids[place] for place in missing], missing)
+    images = examples.of_images(lake, [image_ids[place] for place in missing.tolist()], missing)
     if (images.group < 0).any():
         raise SentibankError("Images were removed from the lake during the evaluation. Run it again.")
     log.info(f"Embedding {len(missing):,} images here; `sentibank score --model {model.name}` would store them.")

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 def choose_models(lake: Lake, names: Sequence[str]) -> list[Model]:
     """By default, the lake's current model and the one trained last."""
     trained = [record["id"] for record in registry.stored(lake) if "recipe" in record["card"]]
-    models = [registry.choose(lake, name) for name in names or [lake.current_model, *trained[-1:]]]
+    models = [registry.choose(lake, name) for name in names or [lake.current_model or "default", *trained[-1:]]]
     return list({model.id: model for model in models}.values())
 
 

@@ -80,7 +80,7 @@ def _mean(location: str | None) -> np.ndarray:
         log.warning(
             "With no --mean, ImageNet's average colour is subtracted; results will differ a little from Caffe's."
         )
-        return np.broadcast_to(np.float32(IMAGENET_MEAN[::-1])[:, None, None], (3, SIZE, SIZE))
+        return np.broadcast_to(np.array(IMAGENET_MEAN[::-1], np.float32)[:, None, None], (3, SIZE, SIZE))
     with _reading(location, "a mean file such as imagenet_mean.binaryproto") as data:
         if (mean := caffe.read_blob(data).squeeze()).shape != (3, SIZE, SIZE):
             raise UsageError(f"its shape is {mean.shape}, not (3, {SIZE}, {SIZE})")

@@ -46,7 +46,7 @@ class Trainer:
         self.network = Network(lake, plan, self.draws).to(device).train()
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = True
-            self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.network.to(memory_format=torch.channels_last)
         self.optimizer = make_optimizer(self.network, self.recipe, plan.backbone.kind)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         counts = torch.tensor(np.bincount(plan.train.label, minlength=len(plan.anps)), device=device)

@@ -74,7 +74,7 @@ def write_split(lake: LakeWriter, settings: SplitSettings) -> SplitReport:
 def photo_labels(lake: Lake) -> dict[tuple[str, str], set[str]]:
     """Each image and label in `photos`, with everyone who published that image."""
     owners: defaultdict[str, set[str]] = defaultdict(set)
-    labels = {}
+    labels: dict[tuple[str, str], set[str]] = {}
     for _, rows in lake.scan("photos", ["image_id", "owner", "labels", "status"]):
         for image_id, owner, names, status in zip(*rows.to_pydict().values(), strict=True):
             if status == "ok":

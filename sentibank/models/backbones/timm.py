@@ -17,10 +17,10 @@ _SMALLEST_SIZE = 32
 class Timm(Backbone):
     def __init__(self, name: str, size: int, **loading: Any) -> None:
         super().__init__()
-        config = timm.models.get_pretrained_cfg(name)
-        sizing = {"img_size": size} if config.fixed_input_size else {}
-        self.network: Any = timm.create_model(name, num_classes=0, **sizing, **loading)
-        self.size, self.width = size, self.network.head_hidden_size
+        config: Any = timm.models.get_pretrained_cfg(name)
+        loading |= {"img_size": size} if config.fixed_input_size else {}
+        network: Any = timm.create_model(name, num_classes=0, **loading)
+        self.network, self.size, self.width = network, size, network.head_hidden_size
         self.mean = nn.Buffer(255 * torch.tensor(config.mean)[:, None, None])
         self.std = nn.Buffer(255 * torch.tensor(config.std)[:, None, None])
 
