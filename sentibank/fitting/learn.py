@@ -63,15 +63,17 @@ def _choose(
     folds = deal_folds(groups[rows], targets, _INNER_FOLDS, seed)
     if not folds.any():
         return 1.0, 1.0
-    outputs = np.empty((len(_FREEDOMS), len(targets), max(classes, 1)))
-    for train, test in splits(folds):
-        seen, unseen = features[train], features[test]
-        for index, freedom in enumerate(_FREEDOMS):
-            weight, bias = _solve(seen, targets[train], classes, freedom)
-            outputs[index, test] = unseen @ weight.T + bias
-    trials = [_calibrate(out, targets) if classes else (np.mean((out[:, 0] - targets) ** 2), 1.0) for out in outputs]
-    best = min(range(len(trials)), key=lambda index: trials[index][0])
-    return _FREEDOMS[best], trials[best][1]
+    trials: list[tuple[float, float, float]] = []
+    for freedom in _FREEDOMS:
+        outputs = np.empty((len(targets), max(classes, 1)))
+        for train, test in splits(folds):
+            weight, bias = _solve(features[train], targets[train], classes, freedom)
+            outputs[test] = features[test] @ weight.T + bias
+        loss, factor = _calibrate(outputs, targets) if classes else (np.mean((outputs[:, 0] - targets) ** 2), 1.0)
+        trials.append((loss, freedom, factor))
+        if min(trials) not in trials[-2:]:  # Weaker penalties only get worse, and they are the slowest to solve.
+            break
+    return min(trials)[1:]
 
 
 def _calibrate(logits: np.ndarray, targets: np.ndarray) -> tuple[float, float]:

@@ -48,7 +48,7 @@ def _cosines(embeddings: np.ndarray, target: np.ndarray) -> np.ndarray:
 def _odds(model: Model, embeddings: np.ndarray, anp: int, others: np.ndarray) -> np.ndarray:
     """Two logits give one pair's odds against another, so the wide `anp` column is never read."""
     weight, bias = model.head.tensors["anp.weight"], model.head.tensors["anp.bias"]
-    return np.exp(embeddings @ weight[anp] + bias[anp] - np.vecdot(embeddings, weight[others]) - bias[others])
+    return np.exp(np.vecdot(embeddings, weight[anp] - weight[others]) + bias[anp] - bias[others])
 
 
 def _table(rows: pa.Table, scores: np.ndarray, regions: pa.Array | None = None) -> pa.Table:

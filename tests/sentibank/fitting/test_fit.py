@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from sklearn import metrics
+from threadpoolctl import threadpool_limits
 
 from sentibank.fitting import figures, learn
 from tests.support.lakes import rows
@@ -123,6 +124,7 @@ def test_near_duplicates_never_straddle_folds_unless_the_user_gave_them(cli, tmp
     )
 
 
+@threadpool_limits.wrap(limits=1)
 def test_nothing_about_a_fold_s_own_labels_reaches_its_predictions():
     random = np.random.default_rng(0)
     features, groups, folds = random.normal(size=(60, 5)), np.arange(60), np.arange(60) % 2
