@@ -85,7 +85,7 @@ def _annotation(
         return {f"top_{k}": metrics.proportion((ranks[rows] <= k).mean(), len(np.unique(images[rows]))) for k in TOP_K}
 
     per_anp = [accuracy(labels == label) for label in range(len(anps))]
-    ranked = sorted(range(len(anps)), key=lambda label: -per_anp[label]["top_10"]["value"])
+    ranked = sorted(range(len(anps)), key=lambda label: [-per_anp[label][f"top_{k}"]["value"] for k in TOP_K[::-1]])
     return {
         "overall": accuracy(np.ones(len(ranks), bool)),
         "detectable": {"anps": len(ranked[:detectable]), **accuracy(np.isin(labels, ranked[:detectable]))},

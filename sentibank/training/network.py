@@ -17,6 +17,8 @@ from sentibank.training.recipes import Recipe
 _BACKBONE_RATES = {"siglip": 0.005, "timm": 0.1}
 """As a share of the head's. A text-aligned transformer forgets quickly."""
 _MOMENTUM = 0.9
+_BETAS = (0.9, 0.95)
+"""With the usual 0.999, the large first gradients would damp the steps of a short run until its end."""
 
 
 class Classifier(nn.Module):
@@ -91,4 +93,4 @@ def make_optimizer(network: Network, recipe: Recipe, backbone_kind: str) -> torc
         for is_matrix in (True, False):
             if members := [parameter for parameter in part.parameters() if (parameter.ndim > 1) == is_matrix]:
                 groups.append({"params": members, "share": share, "weight_decay": recipe.weight_decay * is_matrix})
-    return torch.optim.AdamW(groups, recipe.rate, fused=True)
+    return torch.optim.AdamW(groups, recipe.rate, _BETAS, fused=True)

@@ -42,7 +42,7 @@ def test_the_papers_settings():
 
 
 def test_the_svm_is_scikit_learns(lake):
-    plan = plan_for(lake, "svm", steps=300, batch_size=24, checkpoint_every=300, rate=0.05)
+    plan = plan_for(lake, "svm", steps=300, batch_size=24, checkpoint_every=300)
     rows = plan.train.read(lake)
     embeddings, weight = to_matrix(rows["embedding"]), train_here(lake, plan).head.tensors["anp.weight"]
     peer = LinearSVC(C=1, intercept_scaling=100, tol=1e-9).fit(
