@@ -32,7 +32,7 @@ def saliency(
     from sentibank.lake import schemas
     from sentibank.lake.duck import sql_errors
     from sentibank.lake.lake import Lake
-    from sentibank.lake.views import user_column
+    from sentibank.lake.views import column_to_group_by
     from sentibank.lake.writing import writing
     from sentibank.models import registry
     from sentibank.saliency import subjects, wording
@@ -40,7 +40,7 @@ def saliency(
     if head:  # Mistakes are told before the long part.
         heads.load(Lake(lake), head)
     if by:
-        user_column(Lake(lake).connect(), by)
+        column_to_group_by(Lake(lake).connect(), by)
     resources = from_flags(Resources, cpus=cpus, gpus=gpus, verbose=verbose)
     run = run_job(Job(lake=lake, stages=("saliency",), model=model, redo_regions=redo, resources=resources), "saliency")
     with writing(lake, "saliency") as writer, sql_errors(), writer.connect(run.model_id) as connection:

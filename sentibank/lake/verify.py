@@ -92,13 +92,13 @@ def _rows(lake: Lake, folders: dict[str, list[str]]) -> Iterator[Breach]:
                 )
         photos, images, groups = rows("photos"), rows("images"), rows("groups")
         yield from check(
-            f"SELECT list FROM {rows('inputs')} ANTI JOIN {photos} USING (source)",
+            f"SELECT list FROM {rows('inputs')} ANTI JOIN {photos} p USING (source)",
             "input rows have no status, in lists",
             "Ingest those lists again.",
         )
         unknown = f"SELECT source FROM {photos} WHERE status IS NULL OR status NOT IN {schemas.STATUSES}"
         yield from check(unknown, "photos have no known status", f"Delete their file in photos/, then {_RUN_AGAIN}.")
-        lost = f"SELECT source FROM {photos} ANTI JOIN {images} USING (image_id) WHERE status = 'ok'"
+        lost = f"SELECT source FROM {photos} ANTI JOIN {images} i USING (image_id) WHERE status = 'ok'"
         yield from check(lost, "photos are `ok` and their image is not stored", "Ingest their lists again.")
         leaderless = f"SELECT group_id FROM {groups} EXCEPT SELECT image_id FROM {groups} WHERE image_id = group_id"
         yield from check(leaderless, "groups lack their first member", f"Delete all of groups/, then {_RUN_AGAIN}.")

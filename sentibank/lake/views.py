@@ -87,3 +87,13 @@ def user_column(connection: duckdb.DuckDBPyConnection, name: str) -> str:
     if found := [column for column in shown.values() if column.lower() == wanted]:
         return found[0]
     raise UsageError(f"No list in the lake has a column {name!r}. They have: {', '.join(theirs[3:]) or 'none'}.")
+
+
+def column_to_group_by(connection: duckdb.DuckDBPyConnection, name: str) -> str:
+    """The user's column, or if they have none of that name, ours: `scene`, say, or a head's prediction."""
+    try:
+        return user_column(connection, name)
+    except UsageError:
+        if name.lower() in map(str.lower, connection.table("results").columns):
+            return name
+        raise

@@ -17,7 +17,10 @@ from sentibank.models.weights import SIGLIP2
 _HEAD_FILES = ("head.json", "head.safetensors")
 _WEIGHTS_FILE = "backbone.safetensors"
 
-BUILT_IN = {"default": BackboneSpec(kind="siglip", published=SIGLIP2)}
+BUILT_IN = {
+    "default": BackboneSpec(kind="siglip", published=SIGLIP2),
+    "fast": BackboneSpec(kind="siglip", published=SIGLIP2, options={"merged": [8] * 12, "eight_bit": True}),
+}
 
 
 def built_in(name: str) -> Model:

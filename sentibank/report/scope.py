@@ -10,7 +10,7 @@ import pyarrow as pa
 from sentibank.errors import UsageError
 from sentibank.lake.duck import condition, identifier
 from sentibank.lake.lake import Lake
-from sentibank.lake.views import user_column
+from sentibank.lake.views import column_to_group_by
 from sentibank.models.model import Model
 from sentibank.report.buckets import Buckets, make_buckets
 from sentibank.report.settings import ReportSettings
@@ -53,7 +53,7 @@ class Section:
 
 
 def open_scope(lake: Lake, model: Model, settings: ReportSettings, connection: duckdb.DuckDBPyConnection) -> Scope:
-    by = identifier(_column(connection, settings.by)) if settings.by else "NULL"
+    by = identifier(column_to_group_by(connection, settings.by)) if settings.by else "NULL"
     connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'; SET preserve_insertion_order = false")
     connection.execute(
         f"""CREATE TEMP TABLE covered AS SELECT r.*, hash(coalesce(group_id, r.image_id)) AS kin FROM (
@@ -80,13 +80,3 @@ def open_scope(lake: Lake, model: Model, settings: ReportSettings, connection: d
         FROM scored"""
     )
     return Scope(lake, model, settings, connection, buckets.names)
-
-
-def _column(connection: duckdb.DuckDBPyConnection, name: str) -> str:
-    """The user's column, or if they have none of that name, ours: `scene`, say, or a head's prediction."""
-    try:
-        return user_column(connection, name)
-    except UsageError:
-        if name.lower() in map(str.lower, connection.table("results").columns):
-            return name
-        raise

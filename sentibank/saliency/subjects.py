@@ -10,7 +10,7 @@ from sentibank.fitting import heads
 from sentibank.lake import schemas
 from sentibank.lake.duck import identifier, table_sql
 from sentibank.lake.lake import Lake
-from sentibank.lake.views import user_column
+from sentibank.lake.views import column_to_group_by
 from sentibank.models import registry
 from sentibank.models.model import Model
 from sentibank.saliency import study
@@ -31,7 +31,7 @@ def subjects(
         f"{schemas.of_model('scores', model.id)}/{name}.parquet"
         for name in lake.names(schemas.of_model("regions", model.id))
     ]
-    column = by and f"{identifier(user_column(connection, by))} AS {identifier(GROUP)}"
+    column = by and f"{identifier(column_to_group_by(connection, by))} AS {identifier(GROUP)}"
     groups = by and f"JOIN (SELECT DISTINCT image_id, {column} FROM results) USING (image_id)"
     return connection.sql(
         f"""SELECT image_id, sar, coalesce(n_boxes, 0) AS n_boxes, box_area, p_open, p_natural, p_indoor, p_face

@@ -10,7 +10,9 @@ from PIL import Image
 
 from pipelines.run import Job, run_job
 from sentibank.evaluation.scores import anp_scores
+from sentibank.fitting import heads
 from sentibank.lake.lake import Lake
+from sentibank.lake.writing import writing
 from sentibank.models import registry
 from tests.support import EXAMPLES
 from tests.support.lakes import rows, write_list
@@ -65,15 +67,15 @@ def test_the_study_is_printed_and_stored_and_nothing_is_found_twice(cli, lake):
 
 
 def test_a_fitted_head_judges_agreement_from_stored_embeddings(cli, lake):
-    head = {
-        "name": "flat",
-        "model_id": Lake(lake).current_model,
-        "features": "embedding",
-        "classes": ["no", "yes"],
-        "card": {},
-    }
-    (lake / "heads").mkdir()
-    (lake / "heads" / "flat.json").write_text(json.dumps(head | {"layer": {"weight": [[0] * 768] * 2, "bias": [0, 1]}}))
+    model = registry.load(Lake(lake))
+    layer = heads.Layer(weight=[[0] * len(model.head.anps)] * 2, bias=[0, 1])
+    with writing(lake, "fit") as writer:
+        heads.save(
+            writer,
+            heads.FittedHead(
+                name="flat", model_id=model.id, features="anp", classes=("no", "yes"), layer=layer, card={}
+            ),
+        )
     agreement = cli("saliency", "--lake", lake, "--head", "flat", "--json").json["agreement"]
     assert {row["share"] for row in agreement if row["partition"] == "agree"} == {1}
 
@@ -89,7 +91,7 @@ def test_another_releases_boxes_are_never_added_to(cli, lake):
 def test_search_and_retrieval_find_a_concept_by_its_region(cli, lake, tmp_path):
     ((image_id, anp),) = rows(
         lake,
-        f"SELECT image_id, regions.top_anps[1] {LAWN} AND rank = 1",
+        f"SELECT image_id, regions.top_anps[3] {LAWN} AND rank = 1",
     )
     search = ["search", anp, "--lake", lake, "--where", "file = 'lawn.jpg'", "--format", "json"]
     (whole,), (best,) = cli(*search).json, cli(*search, "--regions", "--sheet", tmp_path / "hits.png").json

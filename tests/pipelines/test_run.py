@@ -44,7 +44,7 @@ def test_scores_fill_the_contract_and_agree_with_the_features(cli, example_lake)
         assert row["top_anps"] == [names[index] for index in np.argsort(row["anp"])[::-1][:10]]
         assert (row["sentiment"] > 0) == (row["p_positive"] > 0.5)
     by_file = {row["file"]: row for row in scored}
-    assert any(word in by_file["photos/cat.jpg"]["top_anps"][0] for word in ("cat", "kitten"))
+    assert "tabby_cat" in by_file["photos/cat.jpg"]["top_anps"][:3]
     assert by_file["photos/astronaut.jpg"]["p_face"] > 0.5 > by_file["photos/gravel.jpg"]["p_face"]
 
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sentibank.models.backbones.base import Backbone
-from sentibank.models.backbones.dense import Dense
+from sentibank.models.backbones.dense import Dense, freeze_for_cpu
 from sentibank.models.backbones.merging import merge_tokens
 from sentibank.models.model import BackboneSpec
 from sentibank.models.precision import best_dtype
@@ -77,12 +77,15 @@ class _Pool(nn.Module):
 
 
 class Siglip(Backbone):
-    """Its embeddings have unit length. `merged` is how many tokens each layer merges away."""
+    """Its embeddings have unit length. `merged` is how many tokens each layer merges away, and `eight_bit` whether
+    the layers multiply in int8 on a CPU.
+    """
 
     size, width = PATCH * GRID, WIDTH
 
-    def __init__(self, merged: list[int] | None = None) -> None:
+    def __init__(self, merged: list[int] | None = None, eight_bit: bool = False) -> None:
         super().__init__()
+        self.eight_bit = eight_bit
         self.patches = Dense(3 * PATCH * PATCH, WIDTH)
         self.positions = nn.Parameter(torch.empty(GRID * GRID, WIDTH))
         self.blocks = nn.ModuleList(_Block(count) for count in merged or [0] * DEPTH)
@@ -98,9 +101,8 @@ class Siglip(Backbone):
     def for_inference(self, device: torch.device) -> Self:
         super().for_inference(device)
         if device.type == "cpu":
-            for module in self.modules():
-                if isinstance(module, Dense):
-                    module.pack(best_dtype(device))
+            freeze_for_cpu(self.blocks, best_dtype(device), self.eight_bit)
+            freeze_for_cpu(self, best_dtype(device))
         return self
 
 

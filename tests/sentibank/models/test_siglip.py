@@ -10,7 +10,7 @@ from sentibank.lake import schemas
 from sentibank.models import weights
 from sentibank.models.backbones import build
 from sentibank.models.embedder import Embedder
-from sentibank.models.registry import BUILT_IN
+from sentibank.models.registry import BUILT_IN, built_in
 from tests.support import PHOTOS
 
 FILES = [path.read_bytes() for path in PHOTOS[:3]]
@@ -32,6 +32,12 @@ def test_embeddings_equal_those_of_transformers(reference, monkeypatch, precisio
     monkeypatch.setenv("SENTIBANK_PRECISION", precision)
     embeddings = Embedder(build(BUILT_IN["default"]), CPU, threads=2).embed_pixels(PIXELS)
     assert (embeddings * reference).sum(1).min() > cosine
+
+
+def test_the_fast_model_stays_close_and_has_an_id_of_its_own(reference):
+    embeddings = Embedder(build(BUILT_IN["fast"]), CPU, threads=2).embed_pixels(PIXELS)
+    assert (embeddings * reference).sum(1).min() > 0.93
+    assert built_in("fast").id.rpartition("-")[2] != built_in("default").id.rpartition("-")[2]
 
 
 def test_the_batched_path_pads_and_keeps_each_row_apart(reference, monkeypatch):
