@@ -46,7 +46,8 @@ def _connect(address: str) -> Any:
     import ray
     from ray.job_submission import JobSubmissionClient
 
-    logging.getLogger("ray.dashboard").setLevel(logging.WARNING)
+    for handler in logging.getLogger("ray").handlers:
+        handler.setLevel(logging.WARNING)
     try:
         client = JobSubmissionClient(address)
         theirs = client._do_request("GET", "/api/version").json()["ray_version"]

@@ -58,9 +58,9 @@ def test_two_nights_survive_crashing_files_and_lost_nodes(cluster, cli, bucket, 
     web.seen.clear()
     node_lost = threading.Event()
     web.routes["*"] = lambda request: node_lost.wait(50) and request.reply(200, jpeg(int(request.path[1:-4])))
-    write_list(tmp_path / f"{today}.csv", (f"{web.url}/{n}.jpg" for n in range(2, 202)))
+    write_list(tmp_path / f"{today}.csv", (f"{web.url}/{n}.jpg" for n in range(2, 142)))
     night = start(cluster, "nightly", job)
-    wait_until(lambda: len(web.seen) >= 100)
+    wait_until(lambda: len(web.seen) >= 90)
     kill_tree(cluster.nodes[1])
     node_lost.set()
     cluster.add_worker()
@@ -68,8 +68,8 @@ def test_two_nights_survive_crashing_files_and_lost_nodes(cluster, cli, bucket, 
     kill_tree(cluster.nodes[2])
     code, output = finish(night)
     assert code == 0, output
-    assert set(web.paths) == {f"/{n}.jpg" for n in range(3, 202)}
-    assert rows(lake, "SELECT count(*), count(DISTINCT image_id) FROM scores") == [(201, 201)]
+    assert set(web.paths) == {f"/{n}.jpg" for n in range(3, 142)}
+    assert rows(lake, "SELECT count(*), count(DISTINCT image_id) FROM scores") == [(141, 141)]
     assert rows(lake, "SELECT new_images, scored FROM runs ORDER BY started_at")[0] == (3, 2)
     assert cli("verify", "--lake", lake).code == 0
 

@@ -17,6 +17,14 @@ from pipelines.cluster import QUIET_ENVIRONMENT
 
 BIN = Path(sys.executable).parent
 
+_START = """
+import ray._private.ray_constants as constants, ray._private.services as services, ray.scripts.scripts as scripts
+constants.ENABLE_RAY_CLUSTER = True
+services.get_node_ip_address = lambda address=None: "127.0.0.1"
+scripts.main()
+"""
+"""`ray start`, which refuses a second node in loopback-only mode. Its children stay in that mode."""
+
 
 def free_port():
     with socket.socket() as probe:
@@ -83,7 +91,15 @@ class LoopbackCluster:
             "--min-worker-port=0",
             "--max-worker-port=0",
         ]
-        command = [BIN / "ray", "start", *common, f"--dashboard-agent-listen-port={free_port()}", *options]
+        command = [
+            sys.executable,
+            "-c",
+            _START,
+            "start",
+            *common,
+            f"--dashboard-agent-listen-port={free_port()}",
+            *options,
+        ]
         with log.open("w") as stream:
             node = subprocess.Popen(
                 command, env=self._environment | {"PYTHONUNBUFFERED": "1"}, stdout=stream, stderr=stream, cwd=self._home
