@@ -36,7 +36,7 @@ def as_tensors(
         return inputs, labels
 
     ahead: deque[Future[tuple[Tensor, Tensor]]] = deque()
-    with ThreadPoolExecutor(_BATCHES_AHEAD) as pool:
+    with ThreadPoolExecutor(_BATCHES_AHEAD, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         for number, rows in enumerate(batches):
             ahead.append(pool.submit(convert, rows, streams[number % _BATCHES_AHEAD]))
             if len(ahead) == _BATCHES_AHEAD:

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import torch
 from torch import Tensor, distributed, nn
-from torch.nn import functional as F
 
 from sentibank.errors import SentibankError
 from sentibank.evaluation.metrics import TOP_K, label_ranks
@@ -126,7 +125,7 @@ class Trainer:
             with self._mixed_precision():
                 logits = self.network(inputs)
             ranks = label_ranks(logits.cpu().numpy(), labels.cpu().numpy())
-            sums += [F.cross_entropy(logits, labels, reduction="sum").item(), *((ranks <= k).sum() for k in TOP_K)]
+            sums += [summed_loss(self.recipe, logits, labels).item(), *((ranks <= k).sum() for k in TOP_K)]
         self.network.train()
         means = self._total(torch.tensor(sums, device=self.device)) / len(self.plan.validation)
         return dict(zip(["validation_loss", *(f"validation_top_{k}" for k in TOP_K)], means.tolist(), strict=True))
