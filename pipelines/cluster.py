@@ -7,6 +7,7 @@ import secrets
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -86,7 +87,7 @@ class Cluster:
             options = {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.CRITICAL}
             # Workers put the driver's folder first on their path, where a user's jobs.py would hide ours.
             empty = self._scratch.enter_context(tempfile.TemporaryDirectory(prefix="sentibank-"))
-            with contextlib.chdir(empty):
+            with contextlib.chdir(empty), contextlib.nullcontext() if verbose else _muted_stderr():
                 if self._given:
                     _connect(ray, options)
                 else:
@@ -151,6 +152,19 @@ class Cluster:
         """The most that the autoscaler may bring up; 0 without one."""
         config = None if self.is_local else self.start()._private.state.state.get_max_resources_from_cluster_config()
         return (config or {}).get(resource, 0)
+
+
+@contextlib.contextmanager
+def _muted_stderr() -> Iterator[None]:
+    """Ray's core announces its log level, whatever that is. A failure to start is raised, and isn't lost."""
+    real = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(real, 2)
+        os.close(real)
 
 
 def _allowed_cpus() -> int | None:

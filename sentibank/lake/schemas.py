@@ -65,7 +65,7 @@ RUNS = pa.schema(
 )
 
 TABLES = {"inputs": INPUTS, "photos": PHOTOS, "images": IMAGES, "groups": GROUPS, "features": FEATURES}
-TABLES |= {"scores": SCORES, "regions": REGIONS, "predictions": PREDICTIONS}
+TABLES |= {"scores": SCORES, "regions": REGIONS, "predictions": PREDICTIONS, "splits": SPLITS}
 
 STUDIES = "studies"
 """The folder of the saliency study's tables, which sum up many images and can be made again in seconds."""
@@ -73,7 +73,7 @@ STUDIES = "studies"
 ALIGNED = ("predictions", "regions", "scores", "features")
 """The tables whose files are named after the shards of `images`."""
 
-DERIVED = (*ALIGNED, "splits", "groups")
+DERIVED = (*ALIGNED, "splits", "retired", "groups")
 """Every table with an `image_id` that is computed from `images`, the most derived first."""
 
 

@@ -32,7 +32,7 @@ def connect(lake: Lake, model: str | None = None) -> duckdb.DuckDBPyConnection:
     }
     for name, (table, schema) in tables.items():
         columns = "image_id, group_id" if name == "groups" else ", ".join(map(identifier, schema.names))
-        keys = [key for key in lake.keys(table) if not key.startswith("splits/_")]  # Less the retired test images.
+        keys = lake.keys(table)
         select = "*" if name == "inputs" and keys else columns
         connection.execute(f"CREATE VIEW {name} AS SELECT {select} FROM {table_sql(lake, table, schema, keys)}")
     anps = registry.load(lake, model_id).head.anps if model_id else ()

@@ -23,6 +23,9 @@ FOLDERS = (
     "runs",
     "staging",
     "tombstones",
+    "heads",
+    "checkpoints",
+    "set_aside",
 )
 
 

@@ -12,7 +12,7 @@ from sentibank.lake.lake import Lake, LakeWriter
 from sentibank.training.sides import SIDES, Label, SplitSettings, assign
 
 _CURRENT = "current"
-_RETIRED = "_retired/test"
+_RETIRED = "retired"
 """Images that were in test and now are in no split. They lie below the table, where `forget` finds them."""
 
 
@@ -46,8 +46,8 @@ def write_split(lake: LakeWriter, settings: SplitSettings) -> SplitReport:
     labels = [Label(*key, group_of[key[0]], tuple(sorted(owners))) for key, owners in photo_labels(lake).items()]
     if not labels:
         raise UsageError("No photo has a label. Ingest a list with an `anp` column, or run `sentibank ontology build`.")
-    old = {name: rows.to_pylist() for name, rows in lake.scan("splits", ["image_id", "anp", "split"])}
-    earlier = {(row["image_id"], row["anp"]): row["split"] for row in old.get(_CURRENT, ())}
+    old = {table: lake.read(table, _CURRENT).to_pylist() for table in ("splits", _RETIRED) if lake.has(table, _CURRENT)}
+    earlier = {(row["image_id"], row["anp"]): row["split"] for row in old.get("splits", ())}
     tested = {row["image_id"] for rows in old.values() for row in rows if row["split"] == "test"}
     sides, dropped_labels, dropped_anps = assign(labels, settings, earlier, {group_of[image] for image in tested})
     if not sides:
@@ -59,7 +59,7 @@ def write_split(lake: LakeWriter, settings: SplitSettings) -> SplitReport:
     images = {side: {label.image_id for label in sides if sides[label] == side} for side in SIDES}
     if retired := tested - images["test"] | {row["image_id"] for row in old.get(_RETIRED, ())}:
         _write(lake, _RETIRED, [(image_id, None, None, "test") for image_id in retired])
-    _write(lake, _CURRENT, [(*label[:2], next(iter(label.owners), None), side) for label, side in sides.items()])
+    _write(lake, "splits", [(*label[:2], next(iter(label.owners), None), side) for label, side in sides.items()])
     return SplitReport(
         anps=len({label.anp for label in sides}),
         labels={side: sum(found == side for found in sides.values()) for side in SIDES},
@@ -83,6 +83,6 @@ def photo_labels(lake: Lake) -> dict[tuple[str, str], set[str]]:
     return labels
 
 
-def _write(lake: LakeWriter, name: str, rows: list[tuple[str | None, ...]]) -> None:
+def _write(lake: LakeWriter, folder: str, rows: list[tuple[str | None, ...]]) -> None:
     table = pa.table(list(zip(*rows, strict=True)), schema=schemas.SPLITS)
-    lake.write("splits", name, table.sort_by([("anp", "ascending"), ("image_id", "ascending")]))
+    lake.write(folder, _CURRENT, table.sort_by([("anp", "ascending"), ("image_id", "ascending")]))
