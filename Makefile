@@ -55,7 +55,9 @@ bench: $(INSTALLED) .peers ## Time every path beside its peers (about an hour on
 	$(BIN)/python -m benchmarks.ingest --latency 0.1
 	$(BIN)/python -m benchmarks.ingest --memory
 	$(BIN)/python -m benchmarks.near_duplicates
+	$(BIN)/python -m benchmarks.everyday
 
 bench-gpu: $(INSTALLED) .peers ## The same for scoring and training on a GPU
 	$(BIN)/python -m benchmarks.score --gpu
 	taskset -c 0-3 $(BIN)/python -m benchmarks.score --gpu
+	$(BIN)/python -m benchmarks.train

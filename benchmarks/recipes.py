@@ -31,7 +31,9 @@ def unscored() -> None:
 def one_split(location: str, settings: SplitSettings) -> dict[str, list[float]]:
     """Each model's top-1, top-5 and mean AP at 20."""
     with scratch() as folder:
-        copy = shutil.copytree(location, folder / "lake", ignore=shutil.ignore_patterns("splits", "lease.json"))
+        copy = shutil.copytree(
+            location, folder / "lake", ignore=shutil.ignore_patterns("splits", "retired", "lease.json")
+        )
         with writing(copy, "benchmark") as lake:
             write_split(lake, settings)
             models = [registry.built_in("default")]

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import secrets
+import signal
 import sys
 import tempfile
 import time
@@ -83,7 +84,7 @@ class Cluster:
 
         if not ray.is_initialized():
             self._owned = True
-            verbose = self.resources.verbose
+            verbose, on_termination = self.resources.verbose, signal.getsignal(signal.SIGTERM)
             options = {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.CRITICAL}
             # Workers put the driver's folder first on their path, where a user's jobs.py would hide ours.
             empty = self._scratch.enter_context(tempfile.TemporaryDirectory(prefix="sentibank-"))
@@ -92,6 +93,8 @@ class Cluster:
                     _connect(ray, options)
                 else:
                     _start_local(ray, Path(empty), options | {"num_cpus": self.resources.cpus or _allowed_cpus()})
+            if on_termination is signal.default_int_handler:  # Ray's own handler aborts with a stack dump.
+                signal.signal(signal.SIGTERM, on_termination)
             _configure_ray_data(verbose)
         return ray
 

@@ -13,19 +13,8 @@ from sentibank.lake.lake import FORMAT_VERSION, MANIFEST, Lake, LakeWriter
 from sentibank.storage import Store, open_store
 
 FOLDERS = (
-    "inputs",
-    "photos",
-    "images",
-    *schemas.DERIVED,
-    schemas.STUDIES,
-    "models",
-    "heads",
-    "runs",
-    "staging",
-    "tombstones",
-    "heads",
-    "checkpoints",
-    "set_aside",
+    *("inputs", "photos", "images", *schemas.DERIVED, "runs", schemas.STUDIES),
+    *("models", "heads", "checkpoints", "staging", "tombstones", "set_aside"),
 )
 
 

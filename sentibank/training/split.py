@@ -13,7 +13,7 @@ from sentibank.training.sides import SIDES, Label, SplitSettings, assign
 
 _CURRENT = "current"
 _RETIRED = "retired"
-"""Images that were in test and now are in no split. They lie below the table, where `forget` finds them."""
+"""The folder of the images that were in test and now are in no split."""
 
 
 @dataclass(frozen=True)

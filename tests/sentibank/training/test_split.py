@@ -86,7 +86,11 @@ def test_test_images_are_remembered_while_their_anp_is_out_and_forgotten_on_requ
 
     gone = next(image_id for image_id, anp in first if anp == "red_wall")
     assert cli("forget", gone, "--lake", location).code == 0
-    assert not any(gone in table["image_id"].to_pylist() for _, table in Lake(location).scan("splits"))
+    assert not any(
+        gone in table["image_id"].to_pylist()
+        for name in ("splits", "retired")
+        for _, table in Lake(location).scan(name)
+    )
 
 
 def test_settings_that_leave_nothing_keep_the_old_split(cli, walls):
