@@ -13,6 +13,9 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
+from sentibank.models.backbones.attention import attend
+from sentibank.models.backbones.dense import Packed, can_pack
+
 _MEAN = (0.485, 0.456, 0.406)
 _STD = (0.229, 0.224, 0.225)
 
@@ -40,6 +43,12 @@ class Dinov2:
         self._positions = positions.to(device, dtype)
         self._weights = {name: value.to(device, dtype) for name, value in weights.items()}
         self._mean, self._std = 255 * torch.tensor([_MEAN, _STD], device=device)[:, :, None, None]
+        linear = [
+            name.removesuffix(".weight") for name, value in weights.items() if "encoder" in name and value.ndim == 2
+        ]
+        self._packed = {
+            name: Packed(*self._pair(name), dtype) for name in linear if device.type == "cpu" and can_pack()
+        }
 
     def patches(self, pixels: Tensor, attention_layers: int) -> Patches:
         """Describe uint8 images of shape (n, 3, size, size) that are already on the device."""
@@ -67,26 +76,20 @@ class Dinov2:
             self._linear(normed, f"{name}.attention.attention.{part}").unflatten(2, (self._heads, -1)).transpose(1, 2)
             for part in ("query", "key", "value")
         )
-        mixed = _attend(queries, keys, values).transpose(1, 2).flatten(2)
+        mixed = attend(queries, keys, values)
         x = x + self._linear(mixed, f"{name}.attention.output.dense") * self._weights[f"{name}.layer_scale1.lambda1"]
         hidden = F.gelu(self._linear(self._norm(x, f"{name}.norm2"), f"{name}.mlp.fc1"))
         x = x + self._linear(hidden, f"{name}.mlp.fc2") * self._weights[f"{name}.layer_scale2.lambda1"]
         return x, queries, keys
 
     def _linear(self, x: Tensor, name: str) -> Tensor:
-        return F.linear(x, *self._pair(name))
+        return self._packed[name](x) if self._packed else F.linear(x, *self._pair(name))
 
     def _norm(self, x: Tensor, name: str) -> Tensor:
         return F.layer_norm(x, x.shape[-1:], *self._pair(name), eps=self._epsilon)
 
     def _pair(self, name: str) -> tuple[Tensor, Tensor]:
         return self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
-
-
-def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    if queries.is_cpu and queries.dtype == torch.bfloat16:  # Here the fused kernel is the slower one.
-        return ((queries * queries.shape[-1] ** -0.5) @ keys.mT).softmax(dim=-1) @ values
-    return F.scaled_dot_product_attention(queries, keys, values)
 
 
 def _resized(positions: Tensor, side: int) -> Tensor:

@@ -17,14 +17,14 @@ class Dense(nn.Linear):
         return F.gelu(values, approximate="tanh") if self.gelu else values
 
 
-class _Packed(nn.Module):
+class Packed(nn.Module):
     """Weights laid out once for the CPU's kernels, and the activation fused. It is about twice as quick."""
 
-    def __init__(self, layer: Dense, dtype: torch.dtype) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype, gelu: bool = False) -> None:
         super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.to(dtype), _TYPICAL_ROWS)
-        self._bias = layer.bias.to(dtype).detach()
-        self._activation = ("gelu", (), "tanh") if layer.gelu else ("none", (), "")
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), _TYPICAL_ROWS)
+        self._bias = bias.to(dtype).detach()
+        self._activation = ("gelu", (), "tanh") if gelu else ("none", (), "")
 
     def forward(self, values: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise(
@@ -55,11 +55,14 @@ class _EightBit(nn.Module):
         return F.gelu(values) if self._gelu else values.to(self._dtype)  # torch's exact GELU is its quicker one.
 
 
+def can_pack() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
 def freeze_for_cpu(network: nn.Module, dtype: torch.dtype, eight_bit: bool = False) -> None:
     """Replace each `Dense` below `network`. On other CPUs they stay as they are."""
-    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        return
-    for parent in list(network.modules()):
+    for parent in list(network.modules()) if can_pack() else ():
         for name, layer in parent.named_children():
             if isinstance(layer, Dense):
-                setattr(parent, name, (_EightBit if eight_bit else _Packed)(layer, dtype))
+                frozen = _EightBit(layer, dtype) if eight_bit else Packed(layer.weight, layer.bias, dtype, layer.gelu)
+                setattr(parent, name, frozen)

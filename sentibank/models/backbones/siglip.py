@@ -11,6 +11,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sentibank.models.backbones.attention import attend
 from sentibank.models.backbones.base import Backbone
 from sentibank.models.backbones.dense import Dense, freeze_for_cpu
 from sentibank.models.backbones.merging import merge_tokens
@@ -28,13 +29,7 @@ def _heads(tokens: Tensor, parts: int) -> tuple[Tensor, ...]:
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, counts: Tensor | None) -> Tensor:
     """`counts` is how many patches each token stands for, once tokens have been merged."""
-    bias = None if counts is None else counts.log().mT[:, None].to(query.dtype)
-    if query.is_cpu and query.dtype == torch.bfloat16:  # Here the fused kernel takes twice as long.
-        logits = (query * query.shape[-1] ** -0.5) @ key.mT
-        mixed = (logits if bias is None else logits + bias).softmax(-1) @ value
-    else:
-        mixed = F.scaled_dot_product_attention(query, key, value, bias)
-    return mixed.transpose(1, 2).flatten(2)
+    return attend(query, key, value, None if counts is None else counts.log().mT[:, None].to(query.dtype))
 
 
 def _norm() -> nn.LayerNorm:
