@@ -61,3 +61,4 @@ bench-gpu: $(INSTALLED) .peers ## The same for scoring and training on a GPU
 	$(BIN)/python -m benchmarks.score --gpu
 	taskset -c 0-3 $(BIN)/python -m benchmarks.score --gpu
 	$(BIN)/python -m benchmarks.train
+	$(BIN)/python -m benchmarks.precision
