@@ -17,6 +17,7 @@ from sentibank.text import open_text
 
 class NightlyJob(Job):
     failure_budget: float | None = Field(0.25, ge=0, le=1)
+    skip_empty: bool = True
     lookback_days: int | None = Field(None, ge=0, le=36_500)
     """How many days back a source with a date is looked for. By default, all."""
     address: str | None = None

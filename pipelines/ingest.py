@@ -54,7 +54,7 @@ def ingest(cluster: Cluster, lake: LakeWriter, listings: Sequence[Listing], sett
                 )
     if staged.interrupted_by:
         raise staged.interrupted_by
-    if run.counts["skipped"] and run.counts["fresh_retry"] >= _OUTAGE_SHARE * run.counts["fresh"]:
+    if run.counts["skipped"] and run.counts["to_retry"] >= _OUTAGE_SHARE * run.counts["tried"]:
         raise SentibankError("Stopped early: nearly every download failed, as in an outage. Run again when it is over.")
 
 

@@ -28,6 +28,8 @@ class Job(Settings):
     model: str | None = None
     """By default the lake's current model, or `default` in a new lake."""
     ontology: str | None = None
+    skip_empty: bool = False
+    """Whether a source with nothing in it is passed over, and not a wrong call."""
     redo_regions: bool = False
     ingest: IngestSettings = IngestSettings()
     resources: Resources = Resources()
@@ -38,7 +40,7 @@ class Job(Settings):
 def run_job(job: Job, command: str = "run") -> Run:
     """Do whatever of `job` is missing."""
     ingests, scores = "ingest" in job.stages, not {"score", "saliency"}.isdisjoint(job.stages)
-    listings = open_sources(job.sources, job.ingest.url_column, job.ingest.flickr) if ingests else []
+    listings = open_sources(job.sources, job.ingest.url_column, job.ingest.flickr, job.skip_empty) if ingests else []
     with (
         writing(job.lake, command, create=ingests) as lake,
         recorded(lake, Run(command, job.model_dump(mode="json"))) as run,

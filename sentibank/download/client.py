@@ -3,7 +3,6 @@
 import asyncio
 import random
 import time
-import urllib.request
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -11,6 +10,7 @@ import aiohttp
 from aiohttp.abc import AbstractResolver
 from yarl import URL
 
+from sentibank.download.addresses import Proxies, parse
 from sentibank.download.guard import PublicOnly
 from sentibank.download.outage import Outages
 from sentibank.download.pacing import Pacing
@@ -43,8 +43,9 @@ class Downloader:
         resolver = resolver or aiohttp.ThreadedResolver()
         self._guard = None if settings.allow_private_hosts else PublicOnly(resolver)
         self._direct, self._proxied = _session(self._guard or resolver), _session(resolver)
-        self._proxies = urllib.request.getproxies_environment()
+        self._proxies = Proxies()
         self._limited: set[str] = set()
+        self._refusing: set[str] = set()
         self._refresh: asyncio.Task[None] | None = None
         self._refreshed_at = float("-inf")
         self._outages = Outages()
@@ -55,7 +56,7 @@ class Downloader:
 
     async def fetch(self, source: str) -> bytes:
         """The body at `source`. Any failure is a `BadImage` with the photo's status."""
-        url = _parse(source)
+        url = parse(source)
         host = limited_as(url.raw_host or "")
         if self._outages.is_out(host):
             raise NotTried("retry", f"not tried: nearly every download from {host} was failing")
@@ -77,14 +78,9 @@ class Downloader:
                         return await self._follow(url, deadline)
                     except _Passing as error:
                         attempt += 1
-                        pause = (
-                            0
-                            if error.throttled
-                            else _FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.5)
-                        )
-                        if attempt >= (_THROTTLED_ATTEMPTS if error.throttled else _ATTEMPTS) or pause > _left(
-                            deadline
-                        ):
+                        backoff = _FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.5)
+                        pause, most = (0, _THROTTLED_ATTEMPTS) if error.throttled else (backoff, _ATTEMPTS)
+                        if attempt >= most or pause > _left(deadline):
                             raise
                         await asyncio.sleep(pause)
         except TimeoutError:
@@ -95,21 +91,21 @@ class Downloader:
         for _ in range(_REDIRECTS + 1):
             if url.name.startswith("photo_unavailable"):
                 raise BadImage("gone", "redirected to Flickr's 'photo unavailable' image")
-            host, proxy = url.raw_host or "", self._proxy(url)
-            if self._guard:
-                await self._guard.check(host, proxied=proxy is not None)
-            await self._wait_turn(limited_as(host), deadline)
+            host, proxy = url.raw_host or "", self._proxies.of(url)
             try:
+                if self._guard:
+                    await self._guard.check(host, proxied=proxy is not None)
+                await self._wait_turn(limited_as(host), deadline)
                 session = self._proxied if proxy else self._direct
                 async with session.get(url, proxy=proxy, allow_redirects=False) as reply:
                     if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
                         await self._check_status(reply, limited_as(host))
                         return await self._body(reply)
-                    url = _parse(reply.headers["Location"], url)
+                    url = parse(reply.headers["Location"], url)
             except aiohttp.ClientPayloadError:
                 raise _Passing("unreadable", "the body was cut short") from None
             except aiohttp.ClientConnectorCertificateError:
-                raise BadImage("refused", f"the TLS certificate of {host} is not valid") from None
+                raise BadImage("retry", f"the TLS certificate of {host} isn't trusted here") from None
             except aiohttp.ClientConnectorDNSError:
                 raise _Passing("retry", f"the name {host} doesn't resolve") from None
             except ValueError:
@@ -117,12 +113,6 @@ class Downloader:
             except (aiohttp.ClientError, OSError) as error:  # Its text could hold a proxy's password.
                 raise _Passing("retry", f"the connection failed ({type(error).__name__})") from None
         raise BadImage("unreadable", f"more than {_REDIRECTS} redirects")
-
-    def _proxy(self, url: URL) -> str | None:
-        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
-        if not proxy or urllib.request.proxy_bypass_environment(f"{url.raw_host}:{url.port}", self._proxies):  # type: ignore[attr-defined]
-            return None
-        return proxy if "://" in proxy else f"http://{proxy}"
 
     async def _wait_turn(self, host: str, deadline: asyncio.Timeout) -> None:
         if self._settings.rate is None:
@@ -137,7 +127,7 @@ class Downloader:
         left = _left(deadline)
         deadline.reschedule(None)
         if not await self._pacer.wait_turn(host, left):
-            raise NotTried("retry", f"{host} asked for a pause (Retry-After) that is longer than the deadline")
+            raise NotTried("retry", f"{host} kept asking for a pause (429 or Retry-After) beyond the deadline")
         deadline.reschedule(asyncio.get_running_loop().time() + left)
 
     async def _learn_limited_hosts(self) -> None:
@@ -146,17 +136,21 @@ class Downloader:
         self._refreshed_at = time.monotonic()
 
     async def _check_status(self, reply: aiohttp.ClientResponse, host: str) -> None:
+        if host in self._refusing and reply.status != 429 and reply.status < 500:
+            self._refusing.discard(host)
+            await self._pacer.answered(host)
         if reply.status == 200:
             return
         reason, pause = f"HTTP {reply.status}", _retry_after(reply.headers.get("Retry-After"))
         if reply.status in (404, 410):
             raise BadImage("gone", reason)
-        if reply.status not in (408, 425, 429) and reply.status < 500:
+        if reply.status not in (407, 408, 425, 429) and reply.status < 500:
             raise BadImage("refused" if reply.status >= 400 else "unreadable", reason)
         error = _Passing("retry", reason)
         if reply.status == 429 or pause is not None:
             error.throttled = True
             self._limited.add(host)
+            self._refusing.add(host)
             await self._pacer.slow_down(host, _FIRST_BACKOFF_SECONDS if pause is None else pause)
         raise error
 
@@ -184,20 +178,6 @@ def _session(resolver: AbstractResolver) -> aiohttp.ClientSession:
         timeout=aiohttp.ClientTimeout(),
         read_bufsize=1 << 20,
     )
-
-
-def _parse(text: str, base: URL | None = None) -> URL:
-    try:
-        url = base.join(URL(text)) if base else URL(text)
-        if url.scheme not in ("http", "https"):
-            raise BadImage(
-                "refused", f"only http(s) is fetched, with or without --allow-private-hosts, not {url.scheme}"
-            )
-        if url.raw_host and url.port:
-            return url
-    except ValueError:
-        pass
-    raise BadImage("unreadable", "not a valid URL")
 
 
 def _left(deadline: asyncio.Timeout) -> float:

@@ -21,6 +21,7 @@ class Pacing(Protocol):
     async def limited_hosts(self) -> list[str]: ...
     async def wait_turn(self, host: str, patience: float) -> bool: ...
     async def slow_down(self, host: str, pause: float) -> None: ...
+    async def answered(self, host: str) -> None: ...
 
 
 @dataclass
@@ -29,6 +30,7 @@ class _Host:
     rate: float
     next_turn: float = 0.0
     paused_until: float = 0.0
+    refusing_since: float | None = None
     slowed_at: float = float("-inf")
     queue: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -48,11 +50,12 @@ class Pacer:
         return list(self._hosts)
 
     async def wait_turn(self, host: str, patience: float) -> bool:
-        """Return when a request may start; False at once if the host asked for a pause longer than `patience`."""
+        """Return when a request may start; False at once if the host's pauses in a row last beyond `patience`."""
         state = self._state(host)
         async with state.queue:
             while (wait := max(state.next_turn, state.paused_until) - time.monotonic()) > 0:
-                if state.paused_until - time.monotonic() > patience:
+                now = time.monotonic()
+                if state.paused_until > now and state.paused_until - (state.refusing_since or now) > patience:
                     return False
                 await asyncio.sleep(wait)
             state.next_turn = time.monotonic() + 1 / state.rate
@@ -62,9 +65,13 @@ class Pacer:
     async def slow_down(self, host: str, pause: float) -> None:
         """Halve the rate, once for a burst of refusals, and send nothing for `pause` seconds."""
         state, now = self._state(host), time.monotonic()
+        state.refusing_since = state.refusing_since or now
         state.paused_until = max(state.paused_until, now + pause)
         if now - state.slowed_at > 1:
             state.rate, state.slowed_at = max(state.rate / 2, min(_SLOWEST_RATE, state.ceiling)), now
+
+    async def answered(self, host: str) -> None:
+        self._state(host).refusing_since = None
 
     def _state(self, host: str) -> _Host:
         if host not in self._hosts:

@@ -13,6 +13,8 @@ from torchvision.io import decode_jpeg
 
 _PIXELS_PER_CALL = 1 << 27
 """Bounds the GPU memory of one decoder call, and of its float copy, to about 2 GB."""
+_LONGEST_SIDE = 16_384
+"""CUDA's antialiased resize runs out of shared memory on a long enough panorama."""
 
 _UPRIGHT: dict[int, Callable[[torch.Tensor], torch.Tensor]] = {
     1: lambda pixels: pixels,
@@ -63,7 +65,8 @@ def _calls(facts: list[dict[str, Any]]) -> Iterator[list[int]]:
     total = 0
     for row, image in enumerate(facts):
         area = image["width"] * image["height"]
-        if image["format"] == "JPEG" and image["mode"] in ("RGB", "L") and area <= _PIXELS_PER_CALL:
+        fits = area <= _PIXELS_PER_CALL and max(image["width"], image["height"]) <= _LONGEST_SIDE
+        if image["format"] == "JPEG" and image["mode"] in ("RGB", "L") and fits:
             if total + area > _PIXELS_PER_CALL:
                 yield rows
                 rows, total = [], 0

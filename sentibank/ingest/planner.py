@@ -7,16 +7,15 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
-import pyarrow as pa
 
 from sentibank.download.urls import FLICKR_PHOTO
 from sentibank.ingest.claims import digests
 from sentibank.ingest.plan import Plan, write_plan
 from sentibank.ingest.settings import IngestSettings
-from sentibank.ingest.staging import BARRED, STAMP
+from sentibank.ingest.staging import BARRED, COUNTED, STAMP
 from sentibank.lake import schemas
 from sentibank.lake.duck import NAME_OF_FILE, identifier, literal, open_connection, path_literal, sql_errors, table_sql
-from sentibank.lake.groups import ungrouped_shards
+from sentibank.lake.groups import grouped_shards
 from sentibank.lake.lake import Lake
 
 _MEMORY_LIMIT = "1GB"
@@ -62,7 +61,8 @@ class Planner:
         with sql_errors(), self._connect() as connection:
             connection.execute(
                 "CREATE TEMP TABLE outcome AS SELECT status, reason, count(*) AS n "
-                f"FROM (SELECT source FROM {self._staged}) JOIN known USING (source) GROUP BY ALL"
+                f"FROM (SELECT source FROM {self._staged} WHERE {identifier(COUNTED)}) "
+                "JOIN known USING (source) GROUP BY ALL"
             )
             statuses = connection.sql("SELECT status, sum(n) FROM outcome GROUP BY ALL").fetchall()
             failures = connection.sql("FROM outcome WHERE status <> 'ok' ORDER BY n DESC, reason LIMIT 5").fetchall()
@@ -84,10 +84,16 @@ class Planner:
             return [name if name in present else "NULL::VARCHAR" for name in names]
 
         names = schemas.DETAILS.names
-        details = (f"{column} AS {name}" for column, name in zip(columns(self._staged, names), names, strict=True))
+        details = (
+            f"if(source <> '', {column}, NULL) AS {name}"
+            for column, name in zip(columns(self._staged, names), names, strict=True)
+        )
         # `groups` has the ids of most shards in a few files, which spares a request for each row group of `images`.
-        connection.register("shards", pa.table({"shard": pa.array(self._lake.names("images"), pa.string())}))
-        ungrouped = [f"images/{shard}.parquet" for shard in ungrouped_shards(self._lake)]
+        # Once a shard has been lost, it no longer says what is stored.
+        grouped, shards = grouped_shards(self._lake), set(self._lake.names("images"))
+        trusted = grouped <= shards
+        groups = table_sql(self._lake, "groups", schemas.GROUPS, None if trusted else [])
+        others = [f"images/{shard}.parquet" for shard in (shards - grouped if trusted else shards)]
         lists = table_sql(self._lake, "inputs", schemas.INPUTS)
         connection.execute(
             f"""CREATE VIEW asked AS SELECT source, {identifier(STAMP)} AS stamp, {identifier(BARRED)} AS barred,
@@ -95,6 +101,6 @@ class Planner:
             CREATE VIEW listed AS SELECT source, concat_ws(',', {", ".join(columns(lists, ("anp", "pair")))}) AS anps
                 FROM {lists};
             CREATE TEMP TABLE stored AS
-                SELECT image_id FROM {table_sql(self._lake, "groups", schemas.GROUPS)} SEMI JOIN shards USING (shard)
-                UNION SELECT image_id FROM {table_sql(self._lake, "images", schemas.IMAGES, ungrouped)}"""
+                SELECT image_id FROM {groups}
+                UNION SELECT image_id FROM {table_sql(self._lake, "images", schemas.IMAGES, others)}"""
         )

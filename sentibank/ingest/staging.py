@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from sentibank.errors import SentibankError, UsageError
 from sentibank.lake import inputs, schemas
 from sentibank.lake.lake import LakeWriter
-from sentibank.lake.tombstones import Tombstone
-from sentibank.sources.listing import Listing, Row
+from sentibank.lake.tombstones import OWNER_COLUMNS, Tombstone
+from sentibank.sources.listing import LOOSE_IMAGES, Listing, Row
 
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 
@@ -23,7 +23,7 @@ _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 @dataclass
 class Staged:
     files: list[Path] = field(default_factory=list)
-    """Each holds the columns of `inputs` and then `STAMP` and `BARRED`."""
+    """Each holds the columns of `inputs` and then `STAMP`, `BARRED` and `COUNTED`."""
     barred: set[str] = field(default_factory=set)
     """Sources that a tombstone covers. Their other cells are not kept."""
     rows: int = 0
@@ -31,8 +31,9 @@ class Staged:
     """A search that failed. The lists read before it are still worth ingesting."""
 
 
-STAMP, BARRED = " stamp", " barred"
+STAMP, BARRED, COUNTED = " stamp", " barred", " counted"
 """No user's column starts with a space."""
+_HIDDEN = pa.schema({STAMP: pa.string(), BARRED: pa.bool_(), COUNTED: pa.bool_()})
 
 
 def stage(lake: LakeWriter, listings: Sequence[Listing], forgotten: Tombstone, scratch: Path) -> Staged:
@@ -49,13 +50,14 @@ def stage(lake: LakeWriter, listings: Sequence[Listing], forgotten: Tombstone, s
         if listing.grows and listing.name in stored:
             rows = _after_earlier_rows(lake, listing.name, columns[listing.name], rows)
         path, digest = scratch / f"{inputs.file_of(listing.name)}.parquet", hashlib.sha256()
-        layout = inputs.united_schema([columns[listing.name]]).append(pa.field(STAMP, pa.string()))
-        with pq.ParquetWriter(path, layout.append(pa.field(BARRED, pa.bool_()))) as writer:
+        with pq.ParquetWriter(
+            path, pa.unify_schemas([inputs.united_schema([columns[listing.name]]), _HIDDEN])
+        ) as writer:
             for batch in _batches(listing.name, rows, writer.schema, forgotten):
                 writer.write_batch(batch)
-                digest.update(batch.drop_columns([STAMP]).serialize())
+                digest.update(batch.drop_columns([STAMP, COUNTED]).serialize())
                 staged.barred.update(batch["source"].filter(batch[BARRED]).to_pylist())
-                staged.rows += len(batch)
+                staged.rows += batch[COUNTED].true_count
         return inputs.Footer(
             name=listing.name, columns=columns[listing.name], digest=digest.hexdigest(), notes=notes
         ), path
@@ -87,27 +89,30 @@ def _after_earlier_rows(lake: LakeWriter, name: str, columns: Sequence[str], row
     def earlier() -> Iterator[Row]:
         for batch in inputs.batches(lake, name):
             for row in batch.rename_columns([column.lower() for column in batch.schema.names]).to_pylist():
-                yield new.pop(row["source"], Row(row["source"], None, [row.get(column) for column in columns]))
+                cells = [row.get(column) for column in columns]
+                yield new.pop(row["source"], Row(row["source"], None, cells, counted=name != LOOSE_IMAGES))
 
     return chain(earlier(), (new[source] for source in list(new) if source in new))
 
 
 def _batches(name: str, rows: Iterator[Row], schema: pa.Schema, forgotten: Tombstone) -> Iterator[pa.RecordBatch]:
-    theirs = [column.lower() for column in schema.names[len(schemas.INPUTS) : -2]]
-    owners = [index for index, column in enumerate(theirs) if column in ("owner", "owner_name")]
+    theirs = [column.lower() for column in schema.names[len(schemas.INPUTS) : -len(_HIDDEN)]]
+    owners = [index for index, column in enumerate(theirs) if column in OWNER_COLUMNS]
     count = 0
     while chunk := list(islice(rows, max(inputs.BATCH_ROWS // (1 + len(theirs) // 16), 64))):
-        sources, stamps, cells = zip(*chunk, strict=True)
+        sources, stamps, cells, counted = zip(*chunk, strict=True)
         barred = [False] * len(chunk)
         if forgotten:
             barred = [
-                forgotten.covers(row.source) or any(forgotten.covers("", row.cells[i]) for i in owners) for row in chunk
+                forgotten.covers(row.source) or any(forgotten.names(row.cells[i]) for i in owners) for row in chunk
             ]
             cells = tuple([None] * len(theirs) if hidden else row for row, hidden in zip(cells, barred, strict=True))
+            barred = [hidden and bool(source) for source, hidden in zip(sources, barred, strict=True)]
         numbers = range(count + 1, (count := count + len(chunk)) + 1)
         try:
             yield pa.record_batch(
-                [[name] * len(chunk), numbers, sources, *zip(*cells, strict=True), stamps, barred], schema=schema
+                [[name] * len(chunk), numbers, sources, *zip(*cells, strict=True), stamps, barred, counted],
+                schema=schema,
             )
         except UnicodeEncodeError:
             culprit = next(row for row in chunk if _NOT_UNICODE.search("".join(filter(None, [row.source, *row.cells]))))

@@ -23,8 +23,8 @@ Photo = dict[str, Any]
 
 _AT_ONCE = 48
 _SHARD_BYTES = 128 << 20
-_FLUSH_SECONDS = 60.0
-"""A slow batch publishes what it has this often, so that a kill loses little."""
+_FLUSH_SECONDS, _FLUSH_IMAGES, _LONGEST_HOLD_SECONDS = 60.0, 128, 900.0
+"""A slow batch publishes as it goes, so that a kill loses little. Shards are never merged, so it waits for a few."""
 
 
 class Ingester:
@@ -70,7 +70,8 @@ class Ingester:
                 if image is not None:
                     images[image.image_id] = image
                     held_bytes += len(image.bytes)
-                if held_bytes > _SHARD_BYTES or loop.time() > flushed_at + _FLUSH_SECONDS:
+                patience = _FLUSH_SECONDS if len(images) >= _FLUSH_IMAGES else _LONGEST_HOLD_SECONDS
+                if held_bytes > _SHARD_BYTES or loop.time() > flushed_at + patience:
                     await flush()
                 async with publishing:  # Fetching waits for slow storage, which bounds memory.
                     pass
@@ -112,10 +113,8 @@ class Ingester:
             return image
         counts["failed"] += len(rows)
         for row, failure in zip(rows, failures, strict=True):
-            if row["status"] is None:
-                counts.update(
-                    fresh_failed=1, fresh_retry=failure.status == "retry", skipped=isinstance(failure, NotTried)
-                )
+            counts.update(fresh_failed=row["status"] is None, to_retry=failure.status == "retry")
+            counts.update(skipped=isinstance(failure, NotTried))
             self._fail(row, failure)
         return None
 

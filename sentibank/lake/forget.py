@@ -28,10 +28,11 @@ def plan_removal(
     asked = Tombstone(sources=frozenset(map(source_hash, sources)), owners=frozenset(map(owner_hash, owners)))
     hashes, ids = set(asked.sources), set(image_ids)
     if owners:  # A photo keeps one owner, and the lists that name it may give several.
-        for _, rows in lake.scan("inputs", ["source", *_owner_columns(lake)]):
+        for footer, schema in inputs.catalog(lake).values():
+            rows = lake.read("inputs", inputs.file_of(footer.name), ["source", *_owner_columns(schema.names)])
             for column in rows.columns[1:]:
                 pairs = zip(rows["source"].to_pylist(), column.to_pylist(), strict=True)
-                hashes |= {source_hash(source) for source, owner in pairs if owner and asked.covers(source, owner)}
+                hashes |= {source_hash(source) for source, owner in pairs if asked.names(owner)}
     covered: set[str] = set()
     size = -1
     while size < len(hashes) + len(ids):
@@ -39,19 +40,30 @@ def plan_removal(
         so_far = asked.model_copy(update={"sources": hashes})
         for _, rows in lake.scan("photos", ["source", "owner", "image_id", "earlier_ids"]):
             for source, owner, image_id, earlier in zip(*rows.to_pydict().values(), strict=True):
-                if image_id in ids or so_far.covers(source, owner):
+                if image_id in ids or so_far.covers(source) or asked.names(owner):
                     covered.add(source)
                     hashes.add(source_hash(source))
                     ids |= {image_id, *(earlier or ())} - {None}
-    wanted = _texts(ids)
-    stored = sum(len(_among(rows, "image_id", wanted)) for _, rows in lake.scan("images", ["image_id"]))
+    stored, strays = _ids(lake, "images", "image_id"), set()
+    if sources or owners:
+        named = pa.concat_arrays([_ids(lake, "photos", "image_id"), _ids(lake, "photos", "earlier_ids")])
+        strays = set(stored.filter(pc.invert(pc.is_in(stored, named))).to_pylist())
+    wanted = _texts(ids | strays)
     members = [row for _, rows in lake.scan("groups") for row in _among(rows, "group_id", wanted).to_pylist()]
-    heirs = sorted((row["image_id"], row["group_id"]) for row in members if row["image_id"] not in ids)
+    heirs = sorted(
+        (row["image_id"], row["group_id"])
+        for row in members
+        if row["image_id"] not in ids and row["image_id"] not in strays
+    )
     renamed = {group: image_id for image_id, group in reversed(heirs)}
     tombstone = Tombstone(
-        sources=frozenset(hashes), owners=asked.owners, image_ids=frozenset(ids), renamed_groups=renamed
+        sources=frozenset(hashes),
+        owners=asked.owners,
+        image_ids=frozenset(ids),
+        strays=frozenset(strays),
+        renamed_groups=renamed,
     )
-    return Removal(tombstone, sorted(covered), stored)
+    return Removal(tombstone, sorted(covered), pc.is_in(stored, _texts(ids)).true_count)
 
 
 def forget(lake: LakeWriter, removal: Removal) -> None:
@@ -86,7 +98,7 @@ def forgotten_photo(source: str) -> dict[str, Any]:
 
 
 def _remove_images(lake: LakeWriter, tombstone: Tombstone) -> None:
-    ids = _texts(tombstone.image_ids)
+    ids = _texts(tombstone.image_ids | tombstone.strays)
     for table in (*schemas.DERIVED, "images"):
         keys = ["image_id", "group_id"] if table == "groups" else ["image_id"]
         for name, rows in lake.scan(table, keys):
@@ -100,24 +112,29 @@ def _remove_images(lake: LakeWriter, tombstone: Tombstone) -> None:
 
 
 def _blank_sources(lake: LakeWriter, tombstone: Tombstone) -> None:
-    def covered(rows: pa.Table) -> set[str]:
-        return set(filter(tombstone.covers, rows["source"].to_pylist()))
+    def hidden(rows: pa.Table | pa.RecordBatch) -> list[bool]:
+        owners = (rows[column].to_pylist() for column in _owner_columns(rows.schema.names))
+        pairs = zip(rows["source"].to_pylist(), *owners, strict=True)
+        return [tombstone.covers(source) or any(map(tombstone.names, names)) for source, *names in pairs]
 
     for footer, schema in inputs.catalog(lake).values():
-        if found := _texts(covered(lake.read("inputs", inputs.file_of(footer.name), ["source"]))):
-            inputs.write(
-                lake, footer, (inputs.blanked(batch, found) for batch in inputs.batches(lake, footer.name)), schema
-            )
+        if any(hidden(lake.read("inputs", inputs.file_of(footer.name), ["source", *_owner_columns(schema.names)]))):
+            batches = inputs.batches(lake, footer.name)
+            inputs.write(lake, footer, (inputs.blanked(batch, hidden(batch)) for batch in batches), schema)
     for name, rows in lake.scan("photos", ["source"]):
-        if sources := covered(rows):
+        if sources := set(filter(tombstone.covers, rows["source"].to_pylist())):
             photos = lake.read("photos", name).to_pylist()
             photos = [forgotten_photo(row["source"]) if row["source"] in sources else row for row in photos]
             lake.write("photos", name, pa.Table.from_pylist(photos, schemas.PHOTOS))
 
 
-def _owner_columns(lake: Lake) -> list[str]:
-    names = {name for _, schema in inputs.catalog(lake).values() for name in schema.names}
-    return [name for name in names if name.lower() in ("owner", "owner_name")]
+def _owner_columns(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name.lower() in tombstones.OWNER_COLUMNS]
+
+
+def _ids(lake: Lake, table: str, column: str) -> pa.Array:
+    parts = (rows[column].combine_chunks() for _, rows in lake.scan(table, [column]))
+    return pa.concat_arrays([_texts(()), *(part.flatten() if pa.types.is_list(part.type) else part for part in parts)])
 
 
 def _texts(values: Collection[str]) -> pa.Array:

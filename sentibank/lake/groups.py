@@ -9,8 +9,12 @@ from sentibank.lake import schemas
 from sentibank.lake.lake import Lake, LakeWriter
 
 
+def grouped_shards(lake: Lake) -> set[str]:
+    return {shard for _, rows in lake.scan("groups", ["shard"]) for shard in pc.unique(rows["shard"]).to_pylist()}
+
+
 def ungrouped_shards(lake: Lake) -> list[str]:
-    done = {shard for _, rows in lake.scan("groups", ["shard"]) for shard in pc.unique(rows["shard"]).to_pylist()}
+    done = grouped_shards(lake)
     return [shard for shard in lake.names("images") if shard not in done]
 
 

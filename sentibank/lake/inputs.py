@@ -79,8 +79,8 @@ def write(lake: LakeWriter, footer: Footer, rows: Iterable[pa.RecordBatch], sche
         writer.add_key_value_metadata({_FOOTER_KEY: footer.model_dump_json()})
 
 
-def blanked(batch: pa.RecordBatch, sources: pa.Array) -> pa.RecordBatch:
-    """The rows of `sources` with nothing left but their place and their source."""
-    hidden, ours = pc.is_in(batch["source"], sources), len(schemas.INPUTS)
-    theirs = [pc.if_else(hidden, None, column) for column in batch.columns[ours:]]
+def blanked(batch: pa.RecordBatch, hidden: Sequence[bool]) -> pa.RecordBatch:
+    """The `hidden` rows with nothing left but their place and their source."""
+    mask, ours = pa.array(hidden, pa.bool_()), len(schemas.INPUTS)
+    theirs = [pc.if_else(mask, None, column) for column in batch.columns[ours:]]
     return pa.record_batch([*batch.columns[:ours], *theirs], schema=batch.schema)

@@ -32,7 +32,7 @@ def hold(store: Store, command: str) -> Iterator[str]:
     record = {"token": uuid.uuid4().hex, "command": command, "host": socket.gethostname(), "pid": me.pid}
     record |= {"machine": _machine(), "born": me.create_time(), "since": datetime.now(UTC).isoformat("T", "seconds")}
     found = _read(store)
-    if found is not None and is_live(json.loads(found)):
+    if found and is_live(json.loads(found)):
         raise LeaseError(_refusal(store, json.loads(found)))
     if not store.swap(KEY, found, _beat(record, EXPIRY_SECONDS)):
         raise LeaseError(_refusal(store, json.loads(store.read(KEY))))

@@ -8,6 +8,7 @@ from sentibank.download.urls import photo_key
 from sentibank.lake.lake import Lake
 from sentibank.settings import Settings
 
+OWNER_COLUMNS = ("owner", "owner_name")
 PENDING, DONE = "tombstones/pending", "tombstones/done"
 
 
@@ -15,14 +16,20 @@ class Tombstone(Settings):
     sources: frozenset[str] = frozenset()
     owners: frozenset[str] = frozenset()
     image_ids: frozenset[str] = frozenset()
+    strays: frozenset[str] = frozenset()
+    """Images of a killed ingest, which no photo names. They may be anyone's, so they go too, but may come back."""
     renamed_groups: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     """A group is named after its first member. If that goes, another member takes its place."""
 
     def __bool__(self) -> bool:
         return bool(self.sources or self.owners or self.image_ids)
 
-    def covers(self, source: str, owner: str | None = None) -> bool:
-        return source_hash(source) in self.sources or (bool(owner) and owner_hash(owner or "") in self.owners)
+    def covers(self, source: str) -> bool:
+        """Rows that name no image all have the empty source, and nothing else in common."""
+        return bool(source) and source_hash(source) in self.sources
+
+    def names(self, owner: str | None) -> bool:
+        return owner is not None and owner_hash(owner) in self.owners
 
 
 def source_hash(source: str) -> str:

@@ -1,27 +1,37 @@
 """From what the user typed to lists of rows. A new kind of source is a function that returns a `Listing`."""
 
 import glob
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sentibank.errors import UsageError
 from sentibank.sources import files, flickr
-from sentibank.sources.listing import URL, Listing, Row, absolute, locate
+from sentibank.sources.listing import LOOSE_IMAGES, URL, EmptySource, Listing, Row, absolute, locate
 from sentibank.sources.lists import is_list, open_list
 from sentibank.storage import is_s3, open_store
 
-LOOSE_IMAGES = "command line"
-"""The list that collects images named one by one."""
+log = logging.getLogger(__name__)
 
 
 def open_sources(
-    texts: Sequence[str], url_column: str | None = None, search: flickr.FlickrSettings | None = None
+    texts: Sequence[str],
+    url_column: str | None = None,
+    search: flickr.FlickrSettings | None = None,
+    skip_empty: bool = False,
 ) -> list[Listing]:
     """Check every source and read its header. Rows are read later, as a stream."""
     listings: dict[str, Listing] = {}
     loose: dict[str, Row] = {}
     for text in texts:
-        for found in _open(text, url_column, search or flickr.FlickrSettings()):
+        try:
+            opened = list(_open(text, url_column, search or flickr.FlickrSettings()))
+        except EmptySource as error:
+            if not skip_empty:
+                raise
+            log.warning(f"Skipped: {error}")
+            continue
+        for found in opened:
             if isinstance(found, Row):
                 loose[found.source] = found
             else:

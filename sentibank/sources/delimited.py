@@ -8,7 +8,7 @@ from typing import Any
 
 from sentibank.errors import UsageError
 from sentibank.sources import header
-from sentibank.sources.listing import IMAGE_SUFFIXES, URL, Listing, Row, locate
+from sentibank.sources.listing import IMAGE_SUFFIXES, URL, EmptySource, Listing, Row, locate
 from sentibank.sources.streams import lines
 
 _SEPARATORS = ",\t;|"
@@ -31,7 +31,7 @@ def open_table(location: str, head: list[str], url_column: str | None) -> Table 
         if url_column is None and len(head) > 1 and _MVSO_ROW.match(head[1]):
             return ["anp", "url"], lambda: islice(_records(location, 0, ","), not _MVSO_ROW.match(head[0]), None)
         return None
-    width, at, separator = max(readings, key=lambda reading: reading[0])
+    width, at, separator = max(readings, key=lambda found: (found[0] > 1, -found[1], found[0]))  # The first wide one.
     if width == 1:  # Commas in a URL need no quotes here.
         return [_whole(head[at])], lambda: (
             (number, [_whole(line)]) for number, line in islice(enumerate(lines(location), 1), at + 1, None)
@@ -72,7 +72,7 @@ def open_bare_list(location: str, head: list[str], url_column: str | None) -> Li
     first = next(entries(iter(head)), None)
     if url_column or first is None or any(_SECOND_CELL.search(line.strip()) for line in head if line[0] != "#"):
         if not (top := next((line.strip() for line in head if line.strip()), "")):
-            raise UsageError(f"{location} is empty.")
+            raise EmptySource(f"{location} is empty.")
         raise header.no_locator(location, re.split(f"[{_SEPARATORS}]", top), url_column)
 
     def rows(_: dict[str, Any]) -> Iterator[Row]:

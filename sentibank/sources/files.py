@@ -5,13 +5,13 @@ import glob
 import json
 import re
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from sentibank.errors import UsageError
 from sentibank.sources import research
-from sentibank.sources.listing import IMAGE_SUFFIXES, Listing, Row, absolute, locate
+from sentibank.sources.listing import IMAGE_SUFFIXES, EmptySource, Listing, Row, absolute, locate
 from sentibank.storage import is_s3, open_file, open_store
 
 _SIGNATURE = re.compile(
@@ -27,26 +27,29 @@ def open_folder(location: str) -> Iterator[Listing]:
     A folder of VSO's URL lists gives their rows instead.
     """
     store = open_store(location)
-    found = tempfile.TemporaryFile("w+")  # noqa: SIM115 (the listing reads it later)
     anps: set[str | None] = set()
     vso_lists = []
-    for key, _, stamp in store.walk():
-        if _is_hidden(key):
-            continue
-        if research.is_vso_list(path := f"{store.url}/{key}"):
-            vso_lists.append(path)
-        elif _is_image(path):
-            anp = match[1] if (match := _ANP_FOLDER.fullmatch(key)) else None
-            anps.add(anp)
-            found.write(json.dumps([path, stamp, anp]) + "\n")
-    labelled = len(anps) > 1 and None not in anps
 
     def rows(_: dict[str, Any]) -> Iterator[Row]:
-        found.seek(0)
-        return (Row(path, stamp, [anp] if labelled else []) for path, stamp, anp in map(json.loads, found))
+        with Path(found.name).open() as lines:
+            yield from (Row(path, stamp, [anp] if labelled else []) for path, stamp, anp in map(json.loads, lines))
 
+    with tempfile.NamedTemporaryFile(
+        "w", prefix="sentibank-", delete=False
+    ) as found:  # Closed: there may be thousands.
+        weakref.finalize(rows, Path(found.name).unlink, missing_ok=True)
+        for key, _, stamp in store.walk():
+            if _is_hidden(key):
+                continue
+            if research.is_vso_list(path := f"{store.url}/{key}"):
+                vso_lists.append(path)
+            elif _is_image(path):
+                anp = match[1] if (match := _ANP_FOLDER.fullmatch(key)) else None
+                anps.add(anp)
+                found.write(json.dumps([path, stamp, anp]) + "\n")
+    labelled = len(anps) > 1 and None not in anps
     if not anps and not vso_lists:
-        raise UsageError(f"There are no images in {location}. To read a list in it, name the list.")
+        raise EmptySource(f"There are no images in {location}. To read a list in it, name the list.")
     if anps:
         yield Listing(store.url, ["anp"] if labelled else [], rows)
     if vso_lists:
@@ -58,7 +61,7 @@ def open_glob(pattern: str) -> Listing:
         return (Row(path, stamp) for path, stamp in matches(pattern) if _is_image(path))
 
     if next(rows({}), None) is None:
-        raise UsageError(f"No image matches {pattern}.")
+        raise EmptySource(f"No image matches {pattern}.")
     return Listing(absolute(pattern), (), rows)
 
 

@@ -5,11 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sentibank.errors import UsageError
+from sentibank.sources.listing import IMAGE_SUFFIXES
 
 LOCATORS = ("url", "image_url", "file", "path", "image")
 MAX_COLUMNS = 4096
 SEARCHED_ROWS = 50
 """How far down a header may stand, below titles and notes."""
+
+_DATA = re.compile(rf"://|({'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.I)
+"""A row that holds a URL or a file name is no header, even if one of its tags is `path`."""
 
 Cells = Sequence[str | None]
 
@@ -25,7 +29,11 @@ def locators(names: Cells, url_column: str | None) -> list[int]:
 
 def find_header(rows: Sequence[Cells], url_column: str | None) -> int | None:
     """The first row that names a locating column. A lone word gives way to a wider header: it was a title."""
-    found = [index for index, row in enumerate(rows) if locators(row, url_column)]
+    found = [
+        index
+        for index, row in enumerate(rows)
+        if locators(row, url_column) and not any(_DATA.search(cell or "") for cell in row)
+    ]
     wide = [index for index in found[:2] if sum(bool(plain(cell)) for cell in rows[index]) > 1]
     return next(iter(wide or found), None)
 

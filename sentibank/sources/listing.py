@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from sentibank.errors import UsageError
 from sentibank.storage import is_s3
 from sentibank.storage.local import stamp
 
@@ -14,6 +15,8 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"),
     *(".avif", ".avifs", ".heic", ".heif"),
 )
+LOOSE_IMAGES = "command line"
+"""The list that collects images named one by one."""
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://|data:")
 
 
@@ -23,6 +26,12 @@ class Row(NamedTuple):
     stamp: str | None
     """Changes when the file does. None where that can't be known without fetching it."""
     cells: Sequence[str | None] = ()
+    counted: bool = True
+    """False for an image that only an earlier run named, which says nothing of this run's success."""
+
+
+class EmptySource(UsageError):
+    """A folder, glob or list that exists and has nothing in it."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from sentibank.errors import UsageError
 from sentibank.sources import delimited, header, research
-from sentibank.sources.listing import IMAGE_SUFFIXES, Listing, Row, absolute, locate
+from sentibank.sources.listing import IMAGE_SUFFIXES, EmptySource, Listing, Row, absolute, locate
 from sentibank.sources.streams import lines, open_bytes, suffix
 
 Records = Callable[[], Iterator[tuple[int, header.Cells]]]
@@ -82,7 +82,8 @@ def _json_lines(location: str) -> tuple[header.Cells, Records]:
                 except (ValueError, AttributeError, RecursionError):
                     raise UsageError(f"Line {number} of {location} is not a JSON object. Write one a line.") from None
 
-    names = list(dict.fromkeys(name for _, found in objects() for name in found))
+    if not (names := list(dict.fromkeys(name for _, found in objects() for name in found))):
+        raise EmptySource(f"{location} is empty.")
     return names, lambda: ((number, [_text(found.get(name)) for name in names]) for number, found in objects())
 
 

@@ -76,7 +76,10 @@ class LocalStore:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if (target.read_bytes() if target.exists() else None) != expected:
                 return False
-            draft.write_bytes(data)
+            with draft.open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
             draft.replace(target)
             return True
 

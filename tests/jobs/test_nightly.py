@@ -26,6 +26,7 @@ def day(tmp_path, back):
 
 def test_missed_nights_catch_up_and_a_replay_does_nothing(cli, job, tmp_path):
     write_jpegs(day(tmp_path, 400), [1])
+    (write_jpegs(day(tmp_path, 300), []) / "_SUCCESS").touch()
     assert cli("nightly", job).code == 0
     for back in (2, 1, -3):
         write_jpegs(day(tmp_path, back), [10 + back])

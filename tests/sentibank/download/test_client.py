@@ -10,6 +10,7 @@ from sentibank.download import client
 from sentibank.download.guard import is_public
 from sentibank.download.pacing import Pacer
 from sentibank.download.settings import DownloadSettings
+from sentibank.errors import UsageError
 from sentibank.images.decode import BadImage
 from tests.support.pictures import jpeg
 
@@ -189,3 +190,35 @@ def test_proxy_variables_are_honoured(web, monkeypatch):
     monkeypatch.setenv("no_proxy", "direct.test")
     assert fetch("http://far.test/1.jpg", f"http://direct.test:{web.server_port}/2.jpg") == [jpeg(1), jpeg(2)]
     assert [seen.target for seen in web.seen] == ["http://far.test/1.jpg", "/2.jpg"]
+
+
+def test_a_signed_url_is_sent_as_typed_and_so_is_a_redirect(web):
+    signed = "/a%2Fb/../c?url=https%3A%2F%2Fx%2Fa%2Cb&sig=a%2Fb%3D+%7e"
+    web.routes |= {"/from": lambda request: request.reply(302, Location="/c?sig=a%2Fb%2C"), "*": jpeg(1)}
+    fetch(web.url + signed, f"{web.url}/from", f"{web.url}/100% sure#part")
+    assert [seen.target for seen in web.seen] == [signed, "/from", "/c?sig=a%2Fb%2C", "/100%25%20sure"]
+
+
+def test_short_pauses_in_a_row_end_at_the_deadline(web):
+    web.routes["*"] = lambda request: request.reply(503, Retry_After=1)
+    results = fetch(*(f"{web.url}/{n}" for n in range(5)), deadline=1.5)
+    assert all(result.startswith("retry") for result in results)
+    assert len(web.seen) <= 4
+
+
+def test_a_problem_with_the_proxy_condemns_no_url(web, monkeypatch):
+    web.routes["*"] = lambda request: request.reply(407)
+    monkeypatch.setenv("http_proxy", web.url)
+    assert fetch("http://far.test/1.jpg") == ["retry: HTTP 407"]
+    monkeypatch.setenv("http_proxy", "http://u:p#w@127.0.0.1:9")
+    with pytest.raises(UsageError, match="http_proxy"):
+        fetch("http://far.test/1.jpg")
+
+
+def test_a_name_that_cannot_be_looked_up_gets_a_status_behind_a_proxy(web, monkeypatch):
+    async def encode_only(resolver, host, *_):
+        host.encode("idna")
+
+    monkeypatch.setattr(ToLoopback, "resolve", encode_only)
+    monkeypatch.setenv("http_proxy", web.url)
+    assert fetch("http://img..test/a.jpg", allow_private_hosts=False) == ["unreadable: not a valid URL"]

@@ -104,6 +104,8 @@ def test_an_outage_stops_the_run_early_and_the_next_run_mends_it(lake, tmp_path,
         ingest(lake, listed)
     assert len(set(web.paths)) < 800
     assert rows(lake, "SELECT status, count(*) FROM results GROUP BY ALL") == [("retry", 1500)]
+    with pytest.raises(SentibankError, match="outage"):
+        ingest(lake, listed)
     web.routes["*"] = jpeg(1)
     assert ingest(lake, listed).statuses == {"ok": 1500}
 
@@ -197,3 +199,18 @@ def test_images_on_s3_are_read_and_a_replaced_one_is_read_again(lake, bucket):
             stream.write(content)
         ingest(lake, f"{bucket}/in/")
         assert rows(lake, "SELECT bytes FROM results JOIN images USING (image_id)") == [(content,)]
+
+
+def test_images_that_return_after_a_lost_shard_are_stored_once(lake, tmp_path):
+    ingest(lake, write_jpegs(tmp_path / "in", [1, 2]))
+    next((lake / "images").iterdir()).unlink()
+    ingest(lake, write_jpegs(tmp_path / "in", [3]))
+    assert ingest(lake, tmp_path / "in").counts["tried"] == 0
+    assert rows(lake, "SELECT count(*), (SELECT count(*) FROM groups) FROM images") == [(3, 3)]
+
+
+def test_a_bad_image_named_alone_fails_whatever_was_named_before(lake, tmp_path):
+    ingest(lake, write_jpegs(tmp_path, [1]) / "1.jpg")
+    (tmp_path / "bad.jpg").touch()
+    with pytest.raises(SentibankError, match="No image could be read"):
+        ingest(lake, tmp_path / "bad.jpg")

@@ -101,3 +101,24 @@ def test_every_derived_row_goes(cli, example_lake):
     cli("forget", image_id, "--lake", example_lake)
     assert image_id not in all_text(example_lake)
     assert Lake(example_lake).count("features") == Lake(example_lake).count("scores") == 11
+
+
+def test_an_owners_row_with_no_image_takes_nobody_else_with_it(cli, tmp_path):
+    write_jpegs(tmp_path, [1, 2])
+    listed = write_list(tmp_path / "l.csv", [",Ann", "1.jpg,Ann", "2.jpg,Bob", ",Bob"], "file,owner")
+    ingest(location := tmp_path / "lake", listed)
+    cli("forget", "--owner", "ann", "--lake", location)
+    assert "Ann" not in all_text(location)
+    ingest(location, listed)
+    assert rows(location, "SELECT owner, status FROM results") == [
+        *((None, "unreadable"), (None, "forgotten"), ("Bob", "ok"), ("Bob", "unreadable"))
+    ]
+
+
+def test_bytes_that_a_killed_ingest_left_without_a_photo_go_too(cli, tmp_path):
+    folder, location = write_jpegs(tmp_path / "in", [1, 2]), tmp_path / "lake"
+    with mock.patch("sentibank.lake.photos.upsert", side_effect=OSError), pytest.raises(OSError):
+        ingest(location, folder)
+    cli("forget", folder / "1.jpg", "--lake", location)
+    ingest(location, folder)
+    assert rows(location, "SELECT image_id FROM images") == [(sha(jpeg(2)),)]

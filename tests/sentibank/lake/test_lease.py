@@ -68,3 +68,11 @@ def test_a_folder_with_someone_elses_files_is_not_made_a_lake(tmp_path):
     with pytest.raises(UsageError, match="not a lake"):
         writing(tmp_path, "run", create=True).__enter__()
     assert (tmp_path / "staging" / "thesis.doc").exists()
+
+
+def test_a_lease_emptied_by_a_power_cut_is_free(tmp_path):
+    with writing(tmp_path, "run", create=True):
+        pass
+    (tmp_path / lease.KEY).write_bytes(b"")
+    with writing(tmp_path, "run") as lake:
+        assert lease.holder(lake.store)["command"] == "run"

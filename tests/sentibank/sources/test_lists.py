@@ -6,6 +6,7 @@ import json
 from datetime import datetime
 
 import openpyxl
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -141,3 +142,16 @@ def test_globs_match_images_or_lists(tmp_path, bucket):
     for missing in (tmp_path / "*.png", tmp_path / "nowhere", f"{bucket}/nowhere"):
         with pytest.raises(UsageError):
             sources(missing)
+
+
+@pytest.mark.parametrize("tags", ["woods;path;autumn", "a|image|b|c", "x\tfile\ty"])
+def test_a_tag_that_is_named_like_a_column_makes_no_header(tmp_path, tags):
+    assert [cells[1] for _, cells in read(tmp_path / "l.csv", f"url,tags\none,sky\ntwo,{tags}\n")] == ["sky", tags]
+    assert len(read(tmp_path / "l.csv", f"url\n{B}?{tags}\n{A}\n")) == 2
+
+
+def test_many_folders_hold_no_file_open(tmp_path):
+    before = psutil.Process().num_fds()
+    listings = open_sources([str(write_jpegs(tmp_path / str(n), [1])) for n in range(50)])
+    assert psutil.Process().num_fds() < before + 10
+    assert [len(list(listing.rows({}))) for listing in listings] == [1] * 50
