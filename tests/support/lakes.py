@@ -15,9 +15,15 @@ from sentibank.lake.lake import Lake
 def fetch_here(cluster, lake, plan, settings):
     async def work():
         ingester = Ingester(lake, settings, Coordinator(lake, plan, settings), beside_driver=True)
+        tickets, counts = iter(range(len(plan.hosts))), Counter()
+
+        async def slot():
+            for ticket in tickets:
+                counts.update(await ingester.ingest(ticket, False, lambda _: None))
+
         try:
-            batches = (ingester.ingest(ticket, False, lambda _: None) for ticket in range(len(plan.hosts)))
-            return sum(await asyncio.gather(*batches), Counter())
+            await asyncio.gather(*(slot() for _ in range(4)))
+            return counts
         finally:
             await ingester.close()
 
