@@ -76,12 +76,17 @@ def table_sql(lake: Lake, table: str, schema: pa.Schema, keys: Sequence[str] | N
     """SQL for a table's rows as they are now. It also offers `filename`; with no file yet, it has no rows."""
     keys = lake.keys(table) if keys is None else keys
     if not keys:
-        types = duckdb.from_arrow(schema.empty_table()).types
-        columns = (f"NULL::{kind} AS {identifier(name)}" for name, kind in zip(schema.names, types, strict=True))
+        columns = (f"NULL::{_sql_type(field.type)} AS {identifier(field.name)}" for field in schema)
         return f"(SELECT *, '' AS filename FROM (SELECT {', '.join(columns)}) WHERE false)"
     root = f"{_S3_PROTOCOL}:/" if is_s3(lake.url) else lake.url
     paths = ", ".join(path_literal(f"{root}/{key}") for key in keys)
     return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {table == 'inputs'})"
+
+
+def _sql_type(kind: pa.DataType) -> str:
+    """Asking DuckDB would import pandas, which is a fifth of a small query's time."""
+    names = {"large_binary": "BLOB", "timestamp[ms, tz=UTC]": "TIMESTAMPTZ"}
+    return f"{_sql_type(kind.value_type)}[]" if pa.types.is_list(kind) else names.get(str(kind), str(kind))
 
 
 NAME_OF_FILE = "parse_filename(filename, true)"

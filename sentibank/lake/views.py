@@ -1,7 +1,6 @@
 """The names that `sentibank query` offers: every table, `anps`, `runs`, and `results`, which joins them."""
 
 import duckdb
-import pyarrow as pa
 
 from sentibank.errors import UsageError
 from sentibank.fitting import heads
@@ -10,8 +9,9 @@ from sentibank.lake.duck import identifier, literal, open_connection, table_sql
 from sentibank.lake.lake import Lake
 from sentibank.models import registry
 
-_ANPS = pa.schema({"index": pa.int32()} | dict.fromkeys(("name", "adjective", "noun"), pa.string()))
-_ANPS = _ANPS.append(pa.field("sentiment", pa.float64())).append(pa.field("derived", pa.bool_()))
+_ANPS = """CREATE TABLE anps AS SELECT generate_subscripts(pairs, 1)::INT AS index, unnest(pairs, recursive := true)
+    FROM (SELECT from_json(?::JSON->'anps', '[{"name": "VARCHAR", "adjective": "VARCHAR", "noun": "VARCHAR",
+        "sentiment": "DOUBLE", "derived": "BOOLEAN"}]') AS pairs)"""
 _SAR = """SELECT image_id, min(abs(scores.p_positive - regions.p_positive)) AS sar
     FROM regions JOIN scores USING (image_id) GROUP BY image_id"""
 
@@ -35,9 +35,7 @@ def connect(lake: Lake, model: str | None = None) -> duckdb.DuckDBPyConnection:
         keys = lake.keys(table)
         select = "*" if name == "inputs" and keys else columns
         connection.execute(f"CREATE VIEW {name} AS SELECT {select} FROM {table_sql(lake, table, schema, keys)}")
-    anps = registry.load(lake, model_id).head.anps if model_id else ()
-    rows = [anp.model_dump() | {"index": index} for index, anp in enumerate(anps, 1)]
-    connection.register("anps", pa.Table.from_pylist(rows, _ANPS))
+    connection.execute(_ANPS, [registry.head_json(lake, model_id) if model_id else "{}"])
     _create_results(connection, *_create_predictions(connection, lake))
     return connection
 

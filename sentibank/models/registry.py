@@ -80,6 +80,11 @@ def load(lake: Lake, name: str | None = None) -> Model:
     return model
 
 
+def head_json(lake: Lake, model_id: str) -> str:
+    """A stored head's pairs and scenes, without its weights."""
+    return lake.store.read(f"models/{model_id}/head.json").decode()
+
+
 def choose(lake: Lake | None, name: str | None = None, ontology: str | None = None) -> Model:
     """The model to score with: a built-in one, one of the lake's, or by default the lake's current one."""
     if name is None and (lake is None or lake.current_model is None):

@@ -12,9 +12,6 @@ import pyarrow as pa
 
 from sentibank.storage.base import Entry
 
-_UNCACHED_BYTES = 32 << 20
-"""A long ingest would fill the page cache with shards, and fresh pages are slow to get on virtual machines."""
-
 
 def stamp(status: os.stat_result) -> str:
     """The change time catches an edit that kept the size and put the modification time back."""
@@ -66,8 +63,6 @@ class LocalStore:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-                if stream.tell() > _UNCACHED_BYTES and hasattr(os, "posix_fadvise"):
-                    os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             fence()
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.replace(target)
