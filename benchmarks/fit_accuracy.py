@@ -1,6 +1,6 @@
 """Cross-validated accuracy of `sentibank fit` on Twitter I and FI, as a Markdown table.
 
-    python benchmarks/fit_accuracy.py TWITTER_LAKE FI_LAKE [--seeds 5]
+    python -m benchmarks.fit_accuracy TWITTER_LAKE FI_LAKE [--seeds 5]
 
 Make each lake with `sentibank run labels.csv`. Twitter I's list needs the columns `label`, `fold5`, `fold4` and
 `fold3`; FI's needs `label` and `emotion`. FI has no published folds, so `--seeds` adds the range over random ones.

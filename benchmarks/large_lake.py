@@ -1,6 +1,6 @@
 """Time `query`, `search` and `report` on a lake from `synthetic_lake.py`, each as a new process, start-up included.
 
-python benchmarks/large_lake.py LAKE
+python -m benchmarks.large_lake LAKE
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How well the detector finds salient objects, how often it boxes nothing in particular, and what it costs.
 
-    python benchmarks/saliency_boxes.py [DATA] [--device cuda]
+    python -m benchmarks.saliency_boxes [DATA] [--device cuda]
 
 The even rows of `ecssd` and `scenes` chose the detector's constants, and the odd rows are held out.
 """

@@ -1,6 +1,6 @@
 """Build a lake of made-up posts, with every table at its real width, to time the commands that read one.
 
-    python benchmarks/synthetic_lake.py LAKE [--rows 1000000]
+    python -m benchmarks.synthetic_lake LAKE [--rows 1000000]
 
 Images are tiny, and a few thousand embeddings are repeated. A million rows take about 14 GB.
 """
