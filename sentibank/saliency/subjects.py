@@ -15,7 +15,8 @@ from sentibank.models import registry
 from sentibank.models.model import Model
 from sentibank.saliency import study
 
-GROUP = "studied by"
+GROUP = "--by"
+"""The grouping column, named as an error should speak of it."""
 
 _GAPS = """SELECT image_id, abs(scores.p_positive - regions.p_positive) AS gap, (x1 - x0) * (y1 - y0) AS area
     FROM regions JOIN scores USING (image_id)"""

@@ -10,6 +10,7 @@ import time
 from unittest import mock
 
 import duckdb
+import numpy as np
 import psutil
 import pytest
 
@@ -28,11 +29,18 @@ def listed(tmp_path, web, count):
     return write_list(tmp_path / "list.csv", (f"{web.url}/{path}" for path in paths))
 
 
-def contents(lake):
-    tables = ["inputs", "(SELECT * EXCLUDE (ingested_at) FROM photos)", "images", "groups", "features"]
-    return [
-        rows(lake, f"FROM {table} ORDER BY ALL") for table in [*tables, "(SELECT * EXCLUDE (scored_at) FROM scores)"]
+def assert_same_tables(lake, clean):
+    """The head's matrix products round by an image's place in its shard, so scores agree only to float32's digits."""
+    exact = ["FROM inputs", "SELECT * EXCLUDE (ingested_at) FROM photos", "FROM images", "FROM groups"]
+    exact += [
+        "SELECT image_id, embedding FROM features",
+        "SELECT image_id, top_anps[1], polarity, emotion, scene FROM scores",
     ]
+    for sql in exact:
+        assert rows(lake, f"{sql} ORDER BY ALL") == rows(clean, f"{sql} ORDER BY ALL")
+    for sql in ("SELECT anp FROM features", "SELECT sentiment, COLUMNS('^p_') FROM scores"):
+        ours, theirs = (rows(location, f"{sql} ORDER BY image_id") for location in (lake, clean))
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def assert_readable(lake):
@@ -62,7 +70,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(cli, tmp_path, web):
             ingest(lake, source)
         assert_readable(lake)
         ingest(lake, source)
-        assert contents(lake) == contents(tmp_path / "clean")
+        assert_same_tables(lake, tmp_path / "clean")
     assert cli("verify", "--lake", lake).code == 0
 
 
@@ -136,5 +144,5 @@ def test_a_driver_killed_at_twenty_random_moments(cli, tmp_path, web):
         process.wait()
         assert_readable(lake)
     assert run(source, lake).wait() == 0
-    assert contents(lake) == contents(tmp_path / "clean")
+    assert_same_tables(lake, tmp_path / "clean")
     assert cli("verify", "--lake", lake).code == 0
