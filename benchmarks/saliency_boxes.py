@@ -11,6 +11,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -137,7 +138,8 @@ def report_cost(detector: Detector) -> None:
     backbone = backbones.build(BackboneSpec(kind="siglip", published=SIGLIP2)).requires_grad_(False)
     count = 256 if detector.device.type == "cuda" else 8
     ours, theirs = (torch.randint(256, (count, 3, n, n), dtype=torch.uint8) for n in (detector.size, backbone.size))
-    work = gigaflops(detector.detect, ours[:1]), gigaflops(backbone, theirs[:1])
+    with mock.patch("sentibank.saliency.dinov2.can_pack", return_value=False):  # The counter can't see packed layers.
+        work = gigaflops(Detector(detector.device).detect, ours[:1]), gigaflops(backbone, theirs[:1])
     backbone.for_inference(detector.device)
     wait = milliseconds(detector.detect, ours), milliseconds(lambda x: backbone(x.to(detector.device)).cpu(), theirs)
     print(f"\n{'Cost per image':16}detector  backbone  ratio")
