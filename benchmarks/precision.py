@@ -11,11 +11,11 @@ from sentibank.images.examine import examine
 from sentibank.lake import schemas
 from sentibank.models import registry
 from sentibank.models.backbones import build
-from sentibank.models.embedder import Embedder, default_device
+from sentibank.models.embedder import Embedder, choose_device
 from sentibank.models.precision import best_dtype
 
 if __name__ == "__main__":
-    model, device = registry.built_in("default"), default_device()
+    model, device = registry.built_in("default"), choose_device()
     images = pa.RecordBatch.from_pylist(
         [examine(corpus.image("flickr", n))._asdict() for n in range(200)], schemas.IMAGES
     )

@@ -27,7 +27,7 @@ from sentibank.models.model import BackboneSpec
 from sentibank.models.precision import best_dtype
 from sentibank.models.weights import SIGLIP2
 from sentibank.saliency.detector import Detector
-from sentibank.saliency.spec import DETECTOR_ID, Box
+from sentibank.saliency.spec import Box
 
 CENTRE = Box(0.15, 0.15, 0.85, 0.85, 1.0)
 HALVES = {"tuning half": slice(0, None, 2), "held-out half": slice(1, None, 2), "all": slice(None)}
@@ -153,7 +153,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     detector = Detector(arguments.device)
-    print(f"{DETECTOR_ID} on {detector.device}, {best_dtype(detector.device)}, {torch.get_num_threads()} thread(s)")
+    print(f"On {detector.device}, {best_dtype(detector.device)}, {torch.get_num_threads()} thread(s)")
     report_objects(detector, arguments.data / "ecssd")
     report_emptiness(detector, arguments.data / "scenes")
     report_cost(detector)

@@ -53,14 +53,16 @@ class Pool:
     slots: int
     """Items that one worker has in hand at a time."""
 
+    @property
+    def device(self) -> str:
+        return "cuda" if self.gpus else "cpu"
+
 
 class Cluster:
     def __init__(self, resources: Resources | None = None) -> None:
         self.resources = resources or Resources()
         self._owned = False
-        self._scratch = (
-            contextlib.ExitStack()
-        )  # It outlives start-up: the head reads its bootstrap file a little later.
+        self._scratch = contextlib.ExitStack()  # It outlives start-up: the head reads its bootstrap file later.
         self._given = os.environ.get("RAY_ADDRESS", "") not in ("", "local")
         self.is_local = not self._given and not ("ray" in sys.modules and sys.modules["ray"].is_initialized())
 

@@ -13,7 +13,6 @@ import pyarrow as pa
 from pipelines.cluster import Cluster, Pool
 from pipelines.progress import progress
 from pipelines.stage import Work, run_stage
-from sentibank.errors import SentibankError
 from sentibank.fitting import predictions
 from sentibank.lake.lake import LakeWriter
 from sentibank.lake.runs import Run
@@ -69,15 +68,9 @@ def place_network(cluster: Cluster, model: Model, images: int) -> tuple[Pool, bo
 
 def start_embedder(lake: LakeWriter, model: Model, pool: Pool, compiled: bool) -> "Embedder":
     """In a worker of `pool`."""
-    import torch
+    from sentibank.models.embedder import load_embedder
 
-    from sentibank.models.backbones import build
-    from sentibank.models.embedder import Embedder
-
-    if pool.gpus and not torch.cuda.is_available():
-        raise SentibankError("Ray sees a GPU and torch can't use it. Install a CUDA build of torch, or pass --gpus 0.")
-    backbone = build(model.backbone, registry.own_weights(lake, model.backbone))
-    return Embedder(backbone, torch.device("cuda" if pool.gpus else "cpu"), pool.threads, compiled)
+    return load_embedder(lake, model, pool.device, pool.threads, compiled)
 
 
 def _pixel_work(lake: LakeWriter, model_id: str, pool: Pool, compiled: bool) -> Work:
@@ -107,10 +100,9 @@ def _from_embeddings(cluster: Cluster, lake: LakeWriter, model: Model, donors: d
         return run_stage(cluster, cluster.cpu_pool(2, one_core_each=True), lake, make_work, shards, label, images)
     totals: Counter[str] = Counter()
     work, threads = make_work(), ThreadPoolExecutor(cluster.resources.cpus or os.cpu_count())
-    with progress(label, images) as show, threadpool_limits(1), threads:
+    with progress(label, images, lambda: totals["scored"]), threadpool_limits(1), threads:
         for counts in threads.map(lambda shard: work(shard, False, lambda _: None), shards):
             totals.update(counts)
-            show(totals["scored"])
     return totals
 
 

@@ -6,11 +6,8 @@ storage credentials, and can never resume a run by its name alone.
 
 import logging
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -41,7 +38,6 @@ from sentibank.training.recipes import Recipe
 MAX_FAILURES = 5
 _READERS_PER_GPU = 4
 _WINDOWS_PER_DATASET = 1000
-_POLL_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +116,7 @@ def fit(cluster: Cluster, pool: Pool, lake: LakeWriter, plan: Plan) -> None:
         )
         vars(trainer)["_register_sigint_handler"] = lambda controller: None  # It would make Ctrl-C exit with 0.
         try:
-            with _watching(checkpoints, plan):
+            with progress("Training on", plan.steps * plan.recipe.batch_size, _follower(checkpoints, plan)):
                 outcome = trainer.fit().return_value
         except TrainingFailedError as error:
             cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
@@ -133,31 +129,23 @@ def fit(cluster: Cluster, pool: Pool, lake: LakeWriter, plan: Plan) -> None:
         raise outcome
 
 
-@contextmanager
-def _watching(checkpoints: Checkpoints, plan: Plan) -> Iterator[None]:
-    """Show what the first worker tells the lake."""
+def _follower(checkpoints: Checkpoints, plan: Plan) -> Callable[[], int]:
+    """Gives the images learnt from so far, and logs what else the first worker has told the lake."""
+    told: set[str] = set()
 
-    def watch(show: Callable[[int], None]) -> None:
-        told: set[str] = set()
-        finished = False
-        while not finished:
-            finished = stop.wait(_POLL_SECONDS)
-            with suppress(OSError):  # If storage stays away, the workers will say so.
-                state = checkpoints.progress()
-                show(state["step"] * plan.recipe.batch_size)
-                lines = [_describe(figures, plan.steps) for figures in state["history"]]
-                for line in (*lines, *(f"Resumed from step {step:,}" for step in state["resumed_at"])):
-                    if line not in told:
-                        told.add(line)
-                        log.info(line)
-
-    stop = threading.Event()
-    with progress("Training on", plan.steps * plan.recipe.batch_size) as show, ThreadPoolExecutor(1) as pool:
-        pool.submit(watch, show)
+    def poll() -> int:
         try:
-            yield
-        finally:
-            stop.set()
+            state = checkpoints.progress()
+        except OSError:  # If storage stays away, the workers will say so.
+            return 0
+        lines = [_describe(figures, plan.steps) for figures in state["history"]]
+        for line in (*lines, *(f"Resumed from step {step:,}" for step in state["resumed_at"])):
+            if line not in told:
+                told.add(line)
+                log.info(line)
+        return state["step"] * plan.recipe.batch_size
+
+    return poll
 
 
 def _describe(figures: dict[str, Any], steps: int) -> str:
@@ -171,12 +159,15 @@ def _work(config: dict[str, Any]) -> SentibankError | None:
     import torch
     from ray.train.torch import get_device
 
+    from sentibank.models.embedder import choose_device
     from sentibank.training.loop import Diverged, Trainer
 
     lake, pool = config["lake"], config["pool"]
     check_node(lake, config["version"])
-    if pool.gpus and not torch.cuda.is_available():
-        return SentibankError("Ray sees a GPU and torch can't use it. Install a CUDA build of torch, or pass --gpus 0.")
+    try:
+        choose_device(pool.device)
+    except SentibankError as error:
+        return error
     torch.set_num_threads(pool.threads)
     try:
         Trainer(lake, config["plan"], get_device()).run(partial(read_ahead, pool.slots))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from sentibank.lake import schemas
 from sentibank.lake.lake import Lake
 from sentibank.models import registry
 from sentibank.models.model import Model
+from sentibank.prefetch import prefetched
 from sentibank.sources.listing import URL, absolute
 from sentibank.storage import is_s3, read_bytes
 
@@ -27,7 +28,7 @@ Location = str | os.PathLike[str]
 Picture = Location | bytes | Image.Image
 """A path, an `s3://` URL, the content of an image file, or a Pillow image."""
 
-_BATCH = 128
+_BATCH, _DECODED_AHEAD = 128, 8
 
 
 class Predictor:
@@ -52,22 +53,20 @@ class Predictor:
     def embed(self, images: Picture | Iterable[Picture]) -> np.ndarray:
         """One float32 row for each image. One that can't be read raises a `UsageError` that names it."""
         embedder = self._embedder
-        numbered = enumerate([images] if isinstance(images, str | os.PathLike | bytes | Image.Image) else images)
+        given = [images] if isinstance(images, str | os.PathLike | bytes | Image.Image) else images
+        # A Pillow image is copied at once: its iterator may close it, or seek to another frame.
+        numbered = enumerate(as_seen(image) if isinstance(image, Image.Image) else image for image in given)
+        pixels = prefetched(embedder.pool, partial(_pixels, embedder.size), numbered, _DECODED_AHEAD)
         parts = [np.empty((0, embedder.width), np.float32)]
-        while batch := [_pixels(number, image, embedder.size) for number, image in islice(numbered, _BATCH)]:
+        while batch := list(islice(pixels, _BATCH)):
             parts.append(embedder.embed_pixels(np.stack(batch)))
         return np.concatenate(parts)
 
     @cached_property
     def _embedder(self) -> "Embedder":
-        import torch
+        from sentibank.models.embedder import load_embedder
 
-        from sentibank.models.backbones import build
-        from sentibank.models.embedder import Embedder, default_device
-
-        backbone = build(self.model.backbone, registry.own_weights(self._lake, self.model.backbone))
-        device = torch.device(self._device) if self._device else default_device()
-        return Embedder(backbone, device, torch.get_num_threads())
+        return load_embedder(self._lake, self.model, self._device)
 
 
 def load_model(
@@ -87,9 +86,10 @@ def open_lake(location: Location) -> Lake:
     return Lake(os.fspath(location))
 
 
-def _pixels(number: int, image: Picture, size: int) -> np.ndarray:
+def _pixels(size: int, numbered: tuple[int, Picture]) -> np.ndarray:
+    number, image = numbered
     if isinstance(image, Image.Image):
-        return preprocess.squash(as_seen(image), size)
+        return preprocess.squash(image, size)
     name = f"image {number}" if isinstance(image, bytes) else os.fspath(image)
     if URL.match(name) and not is_s3(name):
         raise UsageError(f"{name} is a URL. Download it first, or score it with `sentibank run`.")

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,7 +9,7 @@ import typer
 from jobs import options
 from jobs.options import DEFAULT_LAKE, from_flags
 from jobs.output import print_table
-from sentibank.errors import SentibankError, UsageError
+from sentibank.errors import SentibankError
 
 app = typer.Typer()
 ontology = typer.Typer(no_args_is_help=True, help="Discover adjective-noun pairs (ANPs) in a lake, or browse a list.")
@@ -23,7 +22,7 @@ _SHOWN = 15
 @ontology.command()
 def build(
     lake: options.Lake = DEFAULT_LAKE,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")] = Path("ontology.csv"),
+    output: Annotated[str, typer.Option("--output", "-o", help="The CSV file to write.")] = "ontology.csv",
     column: Annotated[
         list[str] | None, typer.Option(help="A text column of your lists.", show_default="tags, title, description")
     ] = None,
@@ -31,21 +30,21 @@ def build(
     min_sentiment: Annotated[float, typer.Option(help="The least strength of sentiment, from 0 to 1.")] = 0,
 ) -> None:
     """Find the pairs in the photos' text, write them as an ontology, and label the photos with them."""
+    from sentibank.export.destination import publishing
     from sentibank.lake.runs import Run, recorded
     from sentibank.lake.writing import writing
     from sentibank.ontology.discovery import DiscoverySettings, discover, label_photos
-    from sentibank.ontology.files import write_ontology
+    from sentibank.ontology.files import check_replaceable, ontology_csv
 
     settings = from_flags(DiscoverySettings, columns=column, min_publishers=min_publishers, min_sentiment=min_sentiment)
-    if not output.parent.is_dir() or output.is_dir():
-        raise UsageError(f"Can't write {output}. --output takes a file in a local folder that exists.")
     with writing(lake, "ontology build") as writer, recorded(writer, Run("ontology build", settings.model_dump())):
-        found = discover(writer, settings)
-        dropped = ", ".join(f"{count:,} {reason}" for reason, count in found.dropped.most_common()) or "none"
-        if not found.pairs:
-            raise SentibankError(f"No pair was kept (dropped: {dropped}). Lower --min-publishers, or try --column.")
-        columns = found.columns()
-        write_ontology(list(found.pairs), output, columns)
+        with publishing(writer, output) as sink:
+            check_replaceable(output)
+            found = discover(writer, settings)
+            dropped = ", ".join(f"{count:,} {reason}" for reason, count in found.dropped.most_common()) or "none"
+            if not found.pairs:
+                raise SentibankError(f"No pair was kept (dropped: {dropped}). Lower --min-publishers, or try --column.")
+            sink.write(ontology_csv(list(found.pairs), columns := found.columns()))
         labelled = label_photos(writer, found)
     if found.without_owner:
         log.warning(f"{found.without_owner:,} photos have no `owner`, so each counts as a publisher of its own.")

@@ -1,7 +1,6 @@
 """`saliency`: which part of an image carries its feeling."""
 
 import json
-import re
 from typing import Annotated
 
 import typer
@@ -29,8 +28,6 @@ def saliency(
     from pipelines.cluster import Resources
     from pipelines.run import Job, run_job
     from sentibank.fitting import heads
-    from sentibank.lake import schemas
-    from sentibank.lake.duck import sql_errors
     from sentibank.lake.lake import Lake
     from sentibank.lake.views import column_to_group_by
     from sentibank.lake.writing import writing
@@ -43,12 +40,8 @@ def saliency(
         column_to_group_by(Lake(lake).connect(), by)
     resources = from_flags(Resources, cpus=cpus, gpus=gpus, verbose=verbose)
     run = run_job(Job(lake=lake, stages=("saliency",), model=model, redo_regions=redo, resources=resources), "saliency")
-    with writing(lake, "saliency") as writer, sql_errors(), writer.connect(run.model_id) as connection:
-        tables = subjects.tables(subjects.subjects(writer, connection, registry.load(writer, run.model_id), head, by))
-        folder = schemas.of_model(schemas.STUDIES, run.model_id) + (f"/head_{head}" if head else "")
-        folder += "/by_" + re.sub(r"\W", "_", by.lower()) if by else ""
-        for name, table in tables.items():
-            writer.write(folder, name, table)
+    with writing(lake, "saliency") as writer:
+        folder, tables = subjects.publish_study(writer, registry.load(writer, run.model_id), head, by)
     if as_json:
         print(json.dumps({name: table.to_pylist() for name, table in tables.items()}, indent=2))
         return

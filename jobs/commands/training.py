@@ -2,8 +2,8 @@
 
 import json
 import logging
+from contextlib import nullcontext
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -124,21 +124,22 @@ def evaluate(
     ] = None,
     detectable: Annotated[int, typer.Option(min=1, help="How many ANPs count as the most detectable.")] = 1200,
     regions: options.Regions = False,
-    report: Annotated[Path | None, typer.Option(help="Also write an HTML page with plots and examples.")] = None,
+    report: Annotated[str | None, typer.Option(help="Also write an HTML page with plots and examples.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure annotation accuracy and retrieval on the test split, with 95% intervals."""
     from sentibank.evaluation import study
+    from sentibank.export.destination import publishing
     from sentibank.lake.lake import Lake
 
     source = Lake(lake)
-    if report and (not report.parent.is_dir() or report.is_dir()):
-        raise UsageError(f"Can't write {report}. --report takes a file in a local folder that exists.")
-    evaluation = study.evaluate(source, study.choose_models(source, model or ()), judgements, detectable, regions)
-    if report:
-        from sentibank.evaluation.page import render
+    with publishing(source, report) if report else nullcontext() as sink:
+        evaluation = study.evaluate(source, study.choose_models(source, model or ()), judgements, detectable, regions)
+        if sink:
+            from sentibank.evaluation.page import render
 
-        report.write_text(render(source, evaluation), encoding="utf-8")
+            sink.write(render(source, evaluation).encode())
+    if report:
         log.info(f"Wrote {report}")
     if as_json:
         print(json.dumps(evaluation))

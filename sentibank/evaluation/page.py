@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from sentibank.evaluation.metrics import TOP_K
-from sentibank.images.decode import decode
 from sentibank.lake.lake import Lake
-from sentibank.training import examples
+from sentibank.report.photos import data_url, thumbnails
 
 _NOUNS = 8
 _THUMBNAIL = 240
@@ -22,13 +21,14 @@ _THUMBNAIL = 240
 
 def render(lake: Lake, evaluation: dict[str, Any]) -> str:
     models = evaluation["models"]
+    pictures = thumbnails(lake, ids := [example["image_id"] for example in models[0]["examples"]], _THUMBNAIL)
     template = jinja2.Template(Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True)
     return template.render(
         **evaluation,
         top_k=TOP_K,
         curve=_ranked_curve(models),
         bars=_retrieval_bars(models) if models[0]["retrieval"]["mean_ap"] else None,
-        thumbnails=_thumbnails(lake, [example["image_id"] for example in models[0]["examples"]]),
+        thumbnails=[data_url(pictures[image_id]) for image_id in ids],
     )
 
 
@@ -61,18 +61,4 @@ def _finished(figure: Figure) -> str:
     figure.axes[0].spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
     figure.savefig(buffer := io.BytesIO(), format="png", dpi=150)
-    return _address("png", buffer)
-
-
-def _thumbnails(lake: Lake, image_ids: Sequence[str]) -> list[str]:
-    addresses = []
-    for data in examples.of_images(lake, image_ids, np.arange(len(image_ids))).read(lake)["bytes"].to_pylist():
-        image = decode(data, at_least=_THUMBNAIL)
-        image.thumbnail((_THUMBNAIL, _THUMBNAIL))
-        image.save(buffer := io.BytesIO(), "JPEG", quality=85)
-        addresses.append(_address("jpeg", buffer))
-    return addresses
-
-
-def _address(kind: str, content: io.BytesIO) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,7 +1,6 @@
 """A model's scores for chosen images. Nothing is written, so an evaluation can run beside a writer."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -17,7 +16,6 @@ from sentibank.models.model import Model
 from sentibank.ontology.anps import make_anp
 from sentibank.saliency.localise import region_embeddings
 from sentibank.training import examples
-from sentibank.training.plan import has_text_tower
 
 _BATCH = 512
 
@@ -49,7 +47,7 @@ def anp_scores(
 
 
 def is_untrained(model: Model) -> bool:
-    return has_text_tower(model.backbone) and "recipe" not in model.card
+    return registry.has_text_tower(model.backbone) and "recipe" not in model.card
 
 
 def _embeddings(lake: Lake, model: Model, image_ids: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -59,14 +57,12 @@ def _embeddings(lake: Lake, model: Model, image_ids: Sequence[str]) -> Iterator[
         yield batch["label"].to_numpy(), to_matrix(batch["embedding"])
     if not len(missing := np.flatnonzero(stored.group < 0)):
         return
-    from sentibank.models.backbones import build
-    from sentibank.models.embedder import Embedder, default_device
+    from sentibank.models.embedder import load_embedder
 
     images = examples.of_images(lake, [image_ids[place] for place in missing.tolist()], missing)
     if (images.group < 0).any():
         raise SentibankError("Images were removed from the lake during the evaluation. Run it again.")
     log.info(f"Embedding {len(missing):,} images here; `sentibank score --model {model.name}` would store them.")
-    backbone = build(model.backbone, registry.own_weights(lake, model.backbone))
-    embedder = Embedder(backbone, default_device(), os.cpu_count() or 1)
+    embedder = load_embedder(lake, model)
     for batch in images.batches(lake, _BATCH):
         yield batch["label"].to_numpy(), embedder.embed_stored(batch)[0]

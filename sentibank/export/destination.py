@@ -16,7 +16,7 @@ from sentibank.lake import inputs
 from sentibank.lake.lake import MANIFEST, Lake
 from sentibank.lake.writing import FOLDERS
 from sentibank.sources.listing import IMAGE_SUFFIXES, absolute
-from sentibank.storage import is_s3, open_store
+from sentibank.storage import is_s3, split
 
 STDOUT = "-"
 
@@ -29,8 +29,8 @@ def publishing(lake: Lake, location: str) -> Iterator[BinaryIO]:
         return
     _refuse_inputs(lake, location := absolute(location))
     if is_s3(location):
-        folder, _, name = location.rpartition("/")
-        with open_store(folder).publish(name) as stream:
+        store, name = split(location)
+        with store.publish(name) as stream:
             yield stream
         return
     if Path(location).is_dir():

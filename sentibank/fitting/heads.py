@@ -9,6 +9,7 @@ import numpy as np
 from sentibank.errors import UsageError
 from sentibank.lake import schemas
 from sentibank.lake.lake import Lake, LakeWriter
+from sentibank.models.head import softmax
 from sentibank.models.model import Model
 from sentibank.settings import Settings
 
@@ -43,8 +44,7 @@ class Layer(Settings):
         outputs = features @ self._matrix.T + np.array(self.bias)
         if len(self.bias) == 1:
             return np.maximum(np.expm1(outputs), 0) if self.log_scale else outputs
-        odds = np.exp(outputs - outputs.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(outputs)
 
     @cached_property
     def _matrix(self) -> np.ndarray:

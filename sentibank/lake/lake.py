@@ -1,9 +1,8 @@
 """A lake: Parquet tables in a folder or under an S3 prefix. Every table is a folder of whole, named files."""
 
 import json
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ import pyarrow.parquet as pq
 
 from sentibank.errors import SentibankError, UsageError
 from sentibank.lake.lease import check_held
+from sentibank.prefetch import prefetched
 from sentibank.storage import is_s3, open_store
 
 if TYPE_CHECKING:
@@ -81,14 +81,9 @@ class Lake:
     ) -> Iterator[tuple[str, pa.Table]]:
         """Each file's name and rows, in order. A few files are read ahead, so memory doesn't follow the table."""
         readers = 16 if is_s3(self.url) else 2
-        ahead: deque[tuple[str, Future[pa.Table]]] = deque()
+        files = self.names(table) if names is None else names
         with ThreadPoolExecutor(readers) as pool:
-            for name in self.names(table) if names is None else names:
-                ahead.append((name, pool.submit(self.read, table, name, columns)))
-                if len(ahead) > readers:
-                    first, rows = ahead.popleft()
-                    yield first, rows.result()
-            yield from ((name, rows.result()) for name, rows in ahead)
+            yield from prefetched(pool, lambda name: (name, self.read(table, name, columns)), files, readers)
 
     def connect(self, model: str | None = None) -> "duckdb.DuckDBPyConnection":
         """A DuckDB connection with a view for every table, for the current model or the named one."""

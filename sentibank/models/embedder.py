@@ -1,5 +1,6 @@
 """Runs a backbone as fast as its device allows. Several threads may share one `Embedder`."""
 
+import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,16 +10,37 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from sentibank.errors import SentibankError, UsageError
 from sentibank.images import preprocess
 from sentibank.images.decode import BadImage
 from sentibank.images.quarantine import Quarantine
+from sentibank.lake.lake import Lake
+from sentibank.models import registry
+from sentibank.models.backbones import build
 from sentibank.models.backbones.base import Backbone
+from sentibank.models.model import Model
 
 GPU_BATCH = 128
 
 
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def choose_device(name: str | None = None) -> torch.device:
+    """By default a GPU, if there is one."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except RuntimeError:
+        raise UsageError(f"{name!r} is not a device. Name cpu, cuda or cuda:<number>.") from None
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise SentibankError("torch can't use a GPU here. Install a CUDA build of it, or use none (--gpus 0).")
+    return device
+
+
+def load_embedder(
+    lake: Lake | None, model: Model, device: str | None = None, threads: int | None = None, compiled: bool = False
+) -> "Embedder":
+    """`lake` holds the weights of a trained or imported backbone."""
+    chosen = choose_device(device)
+    backbone = build(model.backbone, registry.own_weights(lake, model.backbone))
+    return Embedder(backbone, chosen, threads or torch.get_num_threads(), compiled)
 
 
 class Embedder:
@@ -51,15 +73,11 @@ class Embedder:
         `suspect` says that a worker has died on these rows; they are then decoded in a child process.
         """
         failures: dict[int, str] = {}
+        call: Callable[..., np.ndarray] = self._quarantine.call if suspect else operator.call
 
         def decode(row: int) -> np.ndarray:
-            data = images["bytes"][row].as_py()
             try:
-                return (
-                    self._quarantine.call(preprocess.pixels, data, self.size)
-                    if suspect
-                    else preprocess.pixels(data, self.size)
-                )
+                return call(preprocess.pixels, images["bytes"][row].as_py(), self.size)
             except BadImage as error:
                 failures[row] = error.reason
                 return np.zeros((3, self.size, self.size), np.uint8)

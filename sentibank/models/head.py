@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 
+from sentibank.lake.schemas import EMOTIONS
 from sentibank.ontology.anps import Anp
 
-EMOTIONS = ("amusement", "anger", "awe", "contentment", "disgust", "excitement", "fear", "sadness")
 POLARITIES = ("negative", "neutral", "positive")
 ATTRIBUTES = ("indoor", "natural", "open", "face")
 TOP_ANPS = 10
@@ -81,7 +81,7 @@ class Head:
     def predict(self, embeddings: np.ndarray) -> tuple[np.ndarray, dict[str, pa.Array]]:
         """Every ANP's probability, and the `scores` columns other than `image_id` and `scored_at`."""
         embeddings = np.asarray(embeddings, np.float32)
-        probabilities = _softmax(self._logits("anp", embeddings))
+        probabilities = softmax(self._logits("anp", embeddings))
         top, top_probabilities = _largest(probabilities, TOP_ANPS)
         offsets = pa.array(np.arange(len(top) + 1) * top.shape[1], pa.int32())
         sentiment, emotions = self._feelings(embeddings, probabilities)
@@ -101,8 +101,8 @@ class Head:
         tensors = self.tensors
         if "affect.sentiment" not in tensors:
             return probabilities @ self._values, _nulls("emotion", EMOTIONS, len(embeddings))
-        votes = _softmax(self._logits("affect", embeddings)) if "affect.weight" in tensors else probabilities
-        opinion = _softmax(self._logits("emotion", embeddings))
+        votes = softmax(self._logits("affect", embeddings)) if "affect.weight" in tensors else probabilities
+        opinion = softmax(self._logits("emotion", embeddings))
         if self.own_sentiment:
             sentiment = probabilities @ self._values
         else:
@@ -114,11 +114,11 @@ class Head:
     def _scenes(self, embeddings: np.ndarray) -> dict[str, pa.Array]:
         if not self.scenes:
             return _nulls("scene", ATTRIBUTES, len(embeddings))
-        probabilities, attributes = _softmax(self._logits("scene", embeddings)), self.tensors["scene.attributes"]
+        probabilities, attributes = softmax(self._logits("scene", embeddings)), self.tensors["scene.attributes"]
         top, _ = _largest(probabilities, TOP_SCENES)
         indoor = attributes[top, 0].mean(axis=1)
         natural, open_ = np.minimum(probabilities @ attributes[:, 1:], 1).T
-        face = np.minimum(_softmax(self._logits("face", embeddings)) @ self.tensors["face.shown"], 1)
+        face = np.minimum(softmax(self._logits("face", embeddings)) @ self.tensors["face.shown"], 1)
         return _columns("scene", pa.array(self.scenes).take(top[:, 0]), ATTRIBUTES, (indoor, natural, open_, face))
 
     def _logits(self, layer: str, embeddings: np.ndarray) -> np.ndarray:
@@ -135,7 +135,7 @@ class Head:
         return np.array([anp.sentiment for anp in self.anps], np.float32)
 
 
-def _softmax(logits: np.ndarray) -> np.ndarray:
+def softmax(logits: np.ndarray) -> np.ndarray:
     """By rows, in place."""
     logits -= logits.max(axis=1, keepdims=True)
     np.exp(logits, out=logits)

@@ -29,6 +29,10 @@ def built_in(name: str) -> Model:
     return Model(name, BUILT_IN[name], default_head())
 
 
+def has_text_tower(backbone: BackboneSpec) -> bool:
+    return backbone in BUILT_IN.values()
+
+
 def check_new_name(name: str) -> str:
     """A model of the user's own can't take a built-in one's name, which would hide it."""
     if check_name(name) in BUILT_IN:
@@ -41,7 +45,7 @@ def with_ontology(model: Model, location: str) -> Model:
     from sentibank.models.text_head import text_head
     from sentibank.ontology.files import read_ontology
 
-    if model.backbone not in BUILT_IN.values():
+    if not has_text_tower(model.backbone):
         raise UsageError(f"--ontology needs a text tower, and {model.name} has none; add --model default.")
     stem = re.sub(r"[^A-Za-z0-9_-]+", "_", PurePosixPath(location).stem)[:40]
     return replace(model, name=f"{model.name.partition('.')[0]}.{stem}", head=text_head(read_ontology(location)))

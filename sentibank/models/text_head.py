@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from sentibank.models.head import EMOTIONS, Head
+from sentibank.lake.schemas import EMOTIONS
+from sentibank.models.head import Head
 from sentibank.models.text_vectors import SHIPPED, ship, text_vectors
 from sentibank.ontology.anps import Anp
 from sentibank.ontology.files import default_ontology

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,7 @@ MAX_BYTES = 10_000_000
 MAX_PAIRS = 50_000
 TIMEOUT_SECONDS = 30
 
+_WRITTEN = ("anp", "sentiment", "derived", "emotion")
 _VSO_PAIR = re.compile(r"\s*([^\s\[]+)\s+\[sentiment:\s*([-+]?\d*\.?\d+)\]")
 _VSO_ADJECTIVE = re.compile(r"\s*\d+\.\s")
 
@@ -49,16 +51,24 @@ def read_ontology(location: str) -> tuple[Anp, ...]:
         raise UsageError(f"can't read the ontology {location}: {error}") from None
 
 
-def write_ontology(
-    anps: Sequence[Anp], path: str | Path, extra_columns: Mapping[str, Sequence[object]] | None = None
-) -> None:
-    """Write a CSV that `read_ontology` reads back unchanged. Each extra column has one value per pair."""
-    extra = extra_columns or {}
-    with Path(path).open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["anp", "sentiment", "derived", "emotion", *extra])
-        for anp, *values in zip(anps, *extra.values(), strict=True):
-            writer.writerow([anp.name, anp.sentiment, str(anp.derived).lower(), anp.emotion, *values])
+def ontology_csv(anps: Sequence[Anp], extra_columns: Mapping[str, Sequence[object]]) -> bytes:
+    """A file that `read_ontology` reads back unchanged. Each extra column has one value per pair."""
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow([*_WRITTEN, *extra_columns])
+    for anp, *values in zip(anps, *extra_columns.values(), strict=True):
+        writer.writerow([anp.name, anp.sentiment, str(anp.derived).lower(), anp.emotion, *values])
+    return text.getvalue().encode()
+
+
+def check_replaceable(location: str) -> None:
+    """A discovered list may be written over an earlier one, but not over anything that a person has put in the file."""
+    store, name = storage.split(location)
+    if not (entry := store.stat(name)) or not entry.size:
+        return
+    with suppress(UsageError):
+        if store.read(name).startswith(",".join(_WRITTEN).encode()) and all(a.derived for a in read_ontology(location)):
+            return
+    raise UsageError(f"{location} holds work of your own, which a build would lose. Choose another --output.")
 
 
 def _fetch(location: str) -> bytes:
@@ -67,7 +77,8 @@ def _fetch(location: str) -> bytes:
 
     try:
         if not location.lower().startswith(("http://", "https://")):
-            return storage.read_bytes(location)
+            with storage.open_file(location) as file:
+                return file.read(MAX_BYTES + 1)
         with urlopen(location, timeout=TIMEOUT_SECONDS) as response:
             data = response.read(MAX_BYTES + 1)
             if response.length and len(data) <= MAX_BYTES:

@@ -63,9 +63,12 @@ class Photo:
 
     @cached_property
     def data_url(self) -> str:
-        buffer = io.BytesIO()
-        self.thumbnail.save(buffer, "WEBP", quality=_QUALITY)
-        return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+        return data_url(self.thumbnail)
+
+
+def data_url(picture: Image.Image) -> str:
+    picture.save(buffer := io.BytesIO(), "WEBP", quality=_QUALITY)
+    return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def look_up(lake: Lake, connection: duckdb.DuckDBPyConnection, model: Model, ids: Collection[str]) -> dict[str, Photo]:

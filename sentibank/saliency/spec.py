@@ -1,6 +1,5 @@
 """What the salient-object detector is and what it returns. Importing this does not load torch."""
 
-import hashlib
 from typing import NamedTuple
 
 from sentibank.images import preprocess
@@ -57,10 +56,5 @@ class DetectorSpec(Settings):
     """The least summed saliency of a region, as a share of the heaviest region's."""
     max_boxes: int = 5
 
-    @property
-    def id(self) -> str:
-        return f"dinov2s-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
-
 
 SPEC = DetectorSpec()
-DETECTOR_ID = SPEC.id

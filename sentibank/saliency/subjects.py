@@ -1,5 +1,7 @@
 """The study's input, one row per image, from the lake's tables. No image is read."""
 
+import re
+
 import duckdb
 import numpy as np
 import pyarrow as pa
@@ -8,8 +10,8 @@ import pyarrow.compute as pc
 from sentibank.errors import UsageError
 from sentibank.fitting import heads
 from sentibank.lake import schemas
-from sentibank.lake.duck import identifier, table_sql
-from sentibank.lake.lake import Lake
+from sentibank.lake.duck import identifier, sql_errors, table_sql
+from sentibank.lake.lake import Lake, LakeWriter
 from sentibank.lake.views import column_to_group_by
 from sentibank.models import registry
 from sentibank.models.model import Model
@@ -50,6 +52,17 @@ def tables(images: pa.Table) -> dict[str, pa.Table]:
     by = GROUP if GROUP in images.column_names else None
     parts = (study.object_counts, study.attribute_shares, study.agreement, study.discrimination, study.combinations)
     return {part.__name__: part(images, by) for part in parts}
+
+
+def publish_study(lake: LakeWriter, model: Model, head: str | None, by: str | None) -> tuple[str, dict[str, pa.Table]]:
+    """Write the study's tables, and give their folder with them."""
+    with sql_errors(), lake.connect(model.id) as connection:
+        found = tables(subjects(lake, connection, model, head, by))
+    folder = schemas.of_model(schemas.STUDIES, model.id) + (f"/head_{head}" if head else "")
+    folder += "/by_" + re.sub(r"\W", "_", by.lower()) if by else ""
+    for name, table in found.items():
+        lake.write(folder, name, table)
+    return folder, found
 
 
 def _head_gaps(lake: Lake, model: Model, name: str) -> pa.Table:

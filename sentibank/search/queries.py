@@ -37,7 +37,7 @@ def by_anp(lake: Lake, model: Model, text: str) -> Query:
 def by_text(lake: Lake, model: Model, text: str) -> Query:
     from sentibank.models.text_tower import encode_texts
 
-    if model.backbone not in registry.BUILT_IN.values():
+    if not registry.has_text_tower(model.backbone):
         raise UsageError(f"Search by text needs a text tower, and {model.name} has none; add --model default.")
     return Query(text, encode_texts([f"a photo of {text.strip()}."])[0])
 

@@ -5,7 +5,7 @@ from typing import BinaryIO
 from sentibank.storage.base import Entry, Store
 from sentibank.storage.local import LocalStore
 
-__all__ = ["Entry", "Store", "is_s3", "open_file", "open_store", "read_bytes"]
+__all__ = ["Entry", "Store", "is_s3", "open_file", "open_store", "read_bytes", "split"]
 
 
 def is_s3(location: str) -> bool:
@@ -23,15 +23,16 @@ def open_store(location: str) -> Store:
 
 def open_file(location: str) -> BinaryIO:
     """A seekable stream over one file."""
-    store, key = _split(location)
+    store, key = split(location)
     return store.open(key)
 
 
 def read_bytes(location: str) -> bytes:
-    store, key = _split(location)
+    store, key = split(location)
     return store.read(key)
 
 
-def _split(location: str) -> tuple[Store, str]:
+def split(location: str) -> tuple[Store, str]:
+    """The folder of a file, and its name there."""
     folder, slash, name = location.rpartition("/")
     return open_store(folder + slash or "."), name

@@ -3,9 +3,9 @@
 A worker is sent compressed files. On a GPU, nvJPEG decodes them there, so no pixel crosses the object store or the bus.
 """
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from torch import Tensor
 from sentibank.images import preprocess
 from sentibank.images.decode import BadImage
 from sentibank.lake.schemas import to_matrix
+from sentibank.prefetch import prefetched
 
 _BATCHES_AHEAD = 3
 
@@ -35,13 +36,8 @@ def as_tensors(
                 tensor.record_stream(torch.cuda.default_stream(device))
         return inputs, labels
 
-    ahead: deque[Future[tuple[Tensor, Tensor]]] = deque()
     with ThreadPoolExecutor(_BATCHES_AHEAD, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-        for number, rows in enumerate(batches):
-            ahead.append(pool.submit(convert, rows, streams[number % _BATCHES_AHEAD]))
-            if len(ahead) == _BATCHES_AHEAD:
-                yield ahead.popleft().result()
-        yield from (batch.result() for batch in ahead)
+        yield from prefetched(pool, lambda pair: convert(*pair), zip(batches, cycle(streams)), _BATCHES_AHEAD - 1)
 
 
 def _pixels(rows: pa.RecordBatch, size: int, device: torch.device) -> Tensor:

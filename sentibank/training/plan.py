@@ -65,10 +65,6 @@ def split_anps(lake: Lake, ontology: str | None = None) -> tuple[Anp, ...]:
     return tuple(known.get(name) or make_anp(name) for name in sorted(pc.unique(read_split(lake)["anp"]).to_pylist()))
 
 
-def has_text_tower(backbone: BackboneSpec) -> bool:
-    return backbone in registry.BUILT_IN.values()
-
-
 def make_plan(
     lake: Lake, name: str, recipe: Recipe, backbone: BackboneSpec, anps: Sequence[Anp], embed: Callable[[], None]
 ) -> Plan:
@@ -99,7 +95,7 @@ def make_plan(
 def _start(lake: Lake, recipe: Recipe, backbone: BackboneSpec, anps: Sequence[Anp], train: Examples) -> Start:
     from sentibank.models.text_head import text_head
 
-    from_text = has_text_tower(backbone) and recipe.loss == "softmax"
+    from_text = registry.has_text_tower(backbone) and recipe.loss == "softmax"
     weight = text_head(anps).tensors["anp.weight"] if from_text else None
     if recipe.trains != "head":
         return Start(weight, spread=1.0 if weight is None else weight.shape[1] ** -0.5)  # SigLIP's have unit length.
@@ -123,7 +119,7 @@ def publish(lake: LakeWriter, plan: Plan, facts: dict[str, Any]) -> Model:
     layer = (plan.anps, arrays["weight"], arrays["bias"])
     weights = None if plan.recipe.trains == "head" else safetensors.numpy.save(section(arrays, "backbone."))
     backbone = registry.with_own_weights(plan.backbone, weights) if weights else plan.backbone
-    head = default_head().with_anp_layer(*layer) if has_text_tower(backbone) else Head.from_linear(*layer)
+    head = default_head().with_anp_layer(*layer) if registry.has_text_tower(backbone) else Head.from_linear(*layer)
     progress = checkpoints.progress()
     card = {
         "recipe": plan.recipe.model_dump() | {"steps": plan.steps},

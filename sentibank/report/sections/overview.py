@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sentibank.models.head import EMOTIONS
+from sentibank.lake.schemas import EMOTIONS
 from sentibank.report.scope import Scope, Section
 from sentibank.report.sections.comparison import summaries
 

@@ -2,7 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sentibank.models.head import ATTRIBUTES, EMOTIONS, Head
+from sentibank.lake.schemas import EMOTIONS
+from sentibank.models.head import ATTRIBUTES, Head
 from sentibank.models.text_head import default_head
 from sentibank.ontology.anps import make_anp
 

@@ -94,3 +94,15 @@ def test_build_says_what_to_change(cli, listed, tmp_path):
     assert "They have: Description, anp, file" in cli(*build, "--column", "caption").err
     assert "Lower --min-publishers" in cli(*build, "--min-publishers", 9).err
     assert not (tmp_path / "found.csv").exists()
+
+
+def test_build_never_writes_over_an_input_or_a_value_that_the_user_set(cli, listed, tmp_path):
+    ingest(lake := tmp_path / "lake", listed)
+    build = ("ontology", "build", "--lake", lake, "--min-publishers", 2, "--output")
+    cli(*build, edited := tmp_path / "found.csv")
+    edited.write_text(edited.read_text().replace(str(make_anp("happy_dog").sentiment), "0.1"))
+    (own := tmp_path / "own.txt").write_text("calm_sea\n")
+    for path in (listed, edited, own):
+        before = path.read_bytes()
+        assert cli(*build, path).code == 2
+        assert path.read_bytes() == before

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sentibank.errors import UsageError
 from sentibank.ontology import files
 from sentibank.ontology.anps import PLUTCHIK, make_anp
-from sentibank.ontology.files import read_ontology, write_ontology
+from sentibank.ontology.files import ontology_csv, read_ontology
 
 EXPECTED = (make_anp("happy_dog", 0.8), make_anp("dirty_café", -0.5))
 
@@ -124,7 +124,7 @@ def test_a_missing_file_is_a_usage_error(tmp_path):
 
 
 def test_a_url_is_read_and_a_dead_one_is_a_usage_error(tmp_path):
-    write_ontology(EXPECTED, tmp_path / "pairs.csv")
+    (tmp_path / "pairs.csv").write_bytes(ontology_csv(EXPECTED, {}))
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
@@ -137,7 +137,7 @@ def test_a_url_is_read_and_a_dead_one_is_a_usage_error(tmp_path):
 
 @given(ontologies)
 def test_what_is_written_reads_back_unchanged(path, anps):
-    write_ontology(anps, path, {"photos": range(len(anps))})
+    path.write_bytes(ontology_csv(anps, {"photos": range(len(anps))}))
     assert read_ontology(str(path)) == anps
 
 
