@@ -4,16 +4,19 @@ Importing transformers would cost every worker several seconds, and its layers c
 CPU kernels. A test holds this module to the same output.
 """
 
+from pathlib import Path
 from typing import Any, Self
 
 import torch
 from safetensors import safe_open
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sentibank.models.backbones.attention import attend
 from sentibank.models.backbones.base import Backbone
 from sentibank.models.backbones.dense import Dense, freeze_for_cpu
+from sentibank.models.backbones.eight_bit import quantise
 from sentibank.models.backbones.merging import merge_tokens
 from sentibank.models.model import BackboneSpec
 from sentibank.models.precision import best_dtype
@@ -72,15 +75,15 @@ class _Pool(nn.Module):
 
 
 class Siglip(Backbone):
-    """Its embeddings have unit length. `merged` is how many tokens each layer merges away, and `eight_bit` whether
-    the layers multiply in int8 on a CPU.
+    """Its embeddings have unit length. `merged` is how many tokens each layer merges away, and `ranges` names the
+    file that lets layers multiply in int8 on a CPU.
     """
 
     size, width = PATCH * GRID, WIDTH
 
-    def __init__(self, merged: list[int] | None = None, eight_bit: bool = False) -> None:
+    def __init__(self, merged: list[int] | None = None, ranges: str | None = None) -> None:
         super().__init__()
-        self.eight_bit = eight_bit
+        self.ranges = ranges
         self.patches = Dense(3 * PATCH * PATCH, WIDTH)
         self.positions = nn.Parameter(torch.empty(GRID * GRID, WIDTH))
         self.blocks = nn.ModuleList(_Block(count) for count in merged or [0] * DEPTH)
@@ -96,9 +99,14 @@ class Siglip(Backbone):
     def for_inference(self, device: torch.device) -> Self:
         super().for_inference(device)
         if device.type == "cpu":
-            freeze_for_cpu(self.blocks, best_dtype(device), self.eight_bit)
+            quantise(self, load_file(ranges_file(self.ranges)) if self.ranges else {}, best_dtype(device))
             freeze_for_cpu(self, best_dtype(device))
         return self
+
+
+def ranges_file(name: str) -> Path:
+    """A model's id holds only the name, so a released file stays as it is, and new ranges get a new name."""
+    return Path(__file__).parents[1] / "default" / f"{name}.safetensors"
 
 
 def build(spec: BackboneSpec) -> Siglip:
