@@ -2,6 +2,7 @@
 
 import io
 from functools import cache
+from pathlib import Path
 
 from PIL import Image
 
@@ -33,3 +34,10 @@ def _originals(kind: str) -> list[bytes]:
 def image(kind: str, number: int) -> bytes:
     files = _originals(kind)
     return files[number % len(files)] + number.to_bytes(8)
+
+
+def write(folder: Path, kind: str, count: int) -> Path:
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"{number}.jpg").write_bytes(image(kind, number))
+    return folder

@@ -1,13 +1,9 @@
-"""What a user waits for most often: python -m benchmarks.everyday [LAKE]
-
-LAKE is a million-row lake from `synthetic_lake.py`. The run adds a thousand images to it.
-"""
+"""A first result, the Python API and saliency, on real photos: python -m benchmarks.everyday"""
 
 import shutil
 import statistics
 import sys
 import time
-import uuid
 from pathlib import Path
 
 import numpy as np
@@ -32,42 +28,13 @@ def small(folder: Path) -> None:
         show("A first result on ten images", "run", *photos, "--lake", folder / f"first{number}")
     shutil.move(folder / "first0", lake)
     show("The same with nothing to do", "run", *photos, "--lake", lake, repeats=3)
-    for command in (
-        ["query", "FROM results"],
-        ["status"],
-        ["verify"],
-        ["search", "tabby_cat"],
-        ["report", folder / "r.html"],
-    ):
-        show(f"{command[0]} on ten", *command, "--lake", lake, repeats=3)
 
 
-def night(folder: Path, large: str) -> None:
-    """Ingest and grouping, and then a `score` with nothing to do, which is all of scoring but the model's own time."""
-    (new := folder / "new").mkdir()
-    for number in range(1000):
-        (new / f"{number}.jpg").write_bytes(corpus.image("flickr", number) + uuid.uuid4().bytes)
-    for title, lake in (("an empty lake", folder / "empty"), (f"a lake of {Lake(large).count('images'):,}", large)):
-        show(f"Ingest of 1,000 images into {title}", "ingest", new, "--lake", lake)
-        show("  scoring them", "score", "--lake", lake)
-        show("  score with nothing to do", "score", "--lake", lake)
-
-
-def new_head(folder: Path, large: str, shards: int = 200) -> None:
-    """The default ontology in reverse, over a part of the large lake."""
-    source, lake = Lake(large), folder / "part"
-    for table in ("images", f"features/model={source.current_model}", f"scores/model={source.current_model}"):
-        (lake / table).mkdir(parents=True)
-        for name in source.names("images")[:shards]:
-            (lake / table / f"{name}.parquet").symlink_to(Path(source.url, table, f"{name}.parquet"))
-    shutil.copytree(Path(large, "models"), lake / "models")
-    shutil.copy(Path(large, "lake.json"), lake)
-    (ontology := folder / "reversed.txt").write_text(
-        "\n".join(anp.name for anp in reversed(registry.load(source).head.anps))
-    )
-    count = Lake(lake).count("images")
-    seconds = show(f"A new head over {count:,} embeddings", "score", "--lake", lake, "--ontology", ontology)
-    print(f"  {count / seconds:,.0f} images/s")
+def python_api(folder: Path) -> None:
+    script = "import sys, pathlib, sentibank; sentibank.load_model().predict(pathlib.Path(sys.argv[1]).iterdir())"
+    for kind, count in (("flickr", 10), ("flickr", 500), ("camera", 200)):
+        corpus.write(images := folder / f"{kind}{count}", kind, count)
+        print(f"predict on {count} {kind} images: {measure([sys.executable, '-c', script, images]).wall:.1f} s")
 
 
 def saliency(folder: Path, count: int = 600) -> None:
@@ -94,7 +61,5 @@ def saliency(folder: Path, count: int = 600) -> None:
 if __name__ == "__main__":
     with scratch() as scratch_folder:
         small(scratch_folder)
+        python_api(scratch_folder)
         saliency(scratch_folder)
-        for large_lake in sys.argv[1:2]:
-            new_head(scratch_folder, large_lake)
-            night(scratch_folder, large_lake)

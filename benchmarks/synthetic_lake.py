@@ -1,17 +1,16 @@
-"""Build a lake of made-up posts, with every table at its real width, to time the commands that read one.
-
-    python -m benchmarks.synthetic_lake LAKE [--rows 1000000]
+"""A lake of made-up posts, with every table at its real width, to time the commands that read one.
 
 Images are tiny, and a few thousand embeddings are repeated. A million rows take about 14 GB.
 """
 
-import argparse
 import hashlib
 import io
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 from PIL import Image
 
 from sentibank.lake import inputs, schemas
@@ -23,28 +22,28 @@ from sentibank.models.model import Model
 SHARD_ROWS = 512
 _TEMPLATES = 16
 _GONE_EVERY, _NEAR_DUPLICATE_EVERY = 50, 30
-_LIST = "synthetic posts"
+_LABELS, _OWNERS = 200, 5000
 _BRANDS = np.array([f"Brand {letter}" for letter in "ABCDEFGHIJKL"])
 
 
-def build(location: str, rows: int) -> None:
+def build(location: Path, listed: Path, rows: int) -> None:
+    """As if `listed` had been run. Its URLs are on loopback, and nothing serves them."""
     model, random = registry.built_in("default"), np.random.default_rng(0)
     templates = [_template(model, random) for _ in range(_TEMPLATES)]
-    sources = [f"https://images.example.com/posts/{number:09}/photo.jpg" for number in range(rows)]
-    live = [number for number in range(rows) if number % _GONE_EVERY]
+    posts = _posts(model, rows, random)
+    pyarrow.csv.write_csv(posts, listed)
+    is_gone = np.arange(rows) % _GONE_EVERY == 0
     with writing(location, "synthetic_lake", create=True) as lake:
-        if lake.names("inputs"):
-            raise SystemExit(f"{lake.url} already holds a list. Name a new folder.")
         registry.save(lake, model)
         lake.set_current_model(model.id)
-        _write_inputs(lake, sources, random)
-        groups = []
-        for index, start in enumerate(range(0, len(live), SHARD_ROWS)):
-            shard_sources = [sources[number] for number in live[start : start + SHARD_ROWS]]
-            groups.append(_write_shard(lake, model, shard_sources, templates[index % _TEMPLATES], random))
+        _write_inputs(lake, str(listed), posts)
+        groups = [
+            _write_shard(lake, model, part, templates[index % _TEMPLATES], random)
+            for index, part in enumerate(posts.filter(~is_gone).to_batches(SHARD_ROWS))
+        ]
         lake.write("groups", schemas.file_name(lake.names("images")), pa.concat_tables(groups).sort_by("image_id"))
-        gone = sources[::_GONE_EVERY]
-        _write_photos(lake, gone, {"status": ["gone"] * len(gone), "reason": ["HTTP 404"] * len(gone)})
+        for gone in posts.filter(is_gone).to_batches(SHARD_ROWS):
+            _write_photos(lake, gone, {"status": ["gone"] * len(gone), "reason": ["HTTP 404"] * len(gone)})
 
 
 def _template(model: Model, random: np.random.Generator) -> dict[str, Any]:
@@ -63,22 +62,29 @@ def _unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def _write_inputs(lake: LakeWriter, sources: list[str], random: np.random.Generator) -> None:
-    count = len(sources)
+def _posts(model: Model, count: int, random: np.random.Generator) -> pa.Table:
     posted = np.datetime64("2025-01-01T00:00:00") + random.integers(2 * 365 * 86400, size=count)
-    theirs = {"url": sources, "brand": random.choice(_BRANDS, count), "posted": posted.astype(str)}
-    theirs["likes"] = random.lognormal(4, 1.5, count).astype(int).astype(str)
-    schema = inputs.united_schema([list(theirs)])
-    table = pa.table({"list": [_LIST] * count, "row": np.arange(1, count + 1), "source": sources} | theirs, schema)
-    footer = inputs.Footer(name=_LIST, columns=list(theirs), digest="", notes={})
+    anps = random.choice([anp.name for anp in model.head.anps[:_LABELS]], count)
+    columns = {"url": [f"http://127.0.0.1:9/posts/{number:09}/photo.jpg" for number in range(count)], "anp": anps}
+    columns |= {"brand": random.choice(_BRANDS, count), "posted": posted.astype(str)}
+    columns |= {"likes": random.lognormal(4, 1.5, count).astype(int).astype(str)}
+    columns |= {"owner": [f"owner{number}" for number in random.integers(_OWNERS, size=count)]}
+    return pa.table(columns | {"title": [f"We saw a {anp.replace('_', ' ')} today" for anp in anps]}).combine_chunks()
+
+
+def _write_inputs(lake: LakeWriter, name: str, posts: pa.Table) -> None:
+    ours = {"list": [name] * len(posts), "row": np.arange(1, len(posts) + 1), "source": posts["url"]}
+    schema = inputs.united_schema([posts.column_names])
+    table = pa.table([*ours.values(), *posts.columns], schema=schema)
+    footer = inputs.Footer(name=name, columns=posts.column_names, digest="", notes={})
     inputs.write(lake, footer, table.to_batches(inputs.BATCH_ROWS), schema)
 
 
 def _write_shard(
-    lake: LakeWriter, model: Model, sources: list[str], template: dict[str, Any], random: np.random.Generator
+    lake: LakeWriter, model: Model, posts: pa.RecordBatch, template: dict[str, Any], random: np.random.Generator
 ) -> pa.Table:
     """Returns the shard's rows of `groups`."""
-    files, count = [template["picture"] + source.encode() for source in sources], len(sources)
+    files, count = [template["picture"] + source.encode() for source in posts["url"].to_pylist()], len(posts)
     ids = [hashlib.sha256(file).hexdigest() for file in files]
     shard, made = schemas.file_name(ids), template["columns"].slice(0, count)
     same = {"format": "JPEG", "width": 8, "height": 6, "mode": "RGB", "orientation": 1, "shard": shard}
@@ -87,13 +93,15 @@ def _write_shard(
     columns["group_id"] = [ids[row - (row % _NEAR_DUPLICATE_EVERY == 1)] for row in range(count)]
     columns |= dict(zip(made.column_names, made.columns, strict=True))
     lake.write("images", shard, _table(columns, schemas.IMAGES))
-    _write_photos(lake, sources, {"status": ["ok"] * count, "image_id": ids})
+    _write_photos(lake, posts, {"status": ["ok"] * count, "image_id": ids})
     lake.write(schemas.of_model("features", model.id), shard, _table(columns, schemas.FEATURES))
     lake.write(schemas.of_model("scores", model.id), shard, _table(columns, schemas.SCORES))
     return _table(columns, schemas.GROUPS)
 
 
-def _write_photos(lake: LakeWriter, sources: list[str], columns: dict[str, Any]) -> None:
+def _write_photos(lake: LakeWriter, posts: pa.RecordBatch, columns: dict[str, Any]) -> None:
+    sources = posts["url"].to_pylist()
+    columns |= {"owner": posts["owner"], "title": posts["title"], "labels": [[anp] for anp in posts["anp"].to_pylist()]}
     nulls = {field.name: pa.nulls(len(sources), field.type) for field in schemas.PHOTOS}
     columns = nulls | columns | {"source": sources, "ingested_at": pa.repeat(schemas.now(), len(sources))}
     lake.write("photos", schemas.file_name(sources), _table(columns, schemas.PHOTOS))
@@ -101,11 +109,3 @@ def _write_photos(lake: LakeWriter, sources: list[str], columns: dict[str, Any])
 
 def _table(columns: dict[str, Any], schema: pa.Schema) -> pa.Table:
     return pa.table({name: columns[name] for name in schema.names}).cast(schema)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("lake")
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    arguments = parser.parse_args()
-    build(arguments.lake, arguments.rows)

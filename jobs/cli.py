@@ -60,6 +60,8 @@ def main() -> None:
         app(prog_name="sentibank")
     except SentibankError as error:
         _fail(str(error), error.exit_code)
+    except MemoryError:
+        _fail("Memory ran out. Finished work is kept; close other programs or lower --cpus, and run it again.", 1)
     except OSError as error:
         _fail(f"{error.strerror}: {error.filename}" if error.filename else error.strerror or str(error), 1)
 

@@ -10,8 +10,8 @@ from jobs.options import validated
 from pipelines.run import Job
 from sentibank.errors import UsageError
 from sentibank.sources import dated, flickr
-from sentibank.sources.listing import URL, absolute
-from sentibank.storage import read_bytes
+from sentibank.sources.listing import absolute
+from sentibank.storage import SCHEME, read_bytes
 from sentibank.text import open_text
 
 
@@ -32,16 +32,19 @@ def read_job(location: str) -> NightlyJob:
         raise UsageError(f"There is no job file at {location}. See examples/nightly.toml.") from None
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise UsageError(f"{location} is not valid TOML: {error}.") from None
+    values |= {key: [values[key]] for key in ("sources", "stages") if isinstance(values.get(key), str)}
     job = validated(NightlyJob, values, lambda place: f"{'.'.join(place)} in {location}")
     if "ingest" in job.stages and not job.sources:
         raise UsageError(f'{location} has no sources. Add sources = ["..."], or leave "ingest" out of stages.')
+    if "{date" in job.lake:
+        raise UsageError(f"{location} has a date in `lake`. One lake serves every night; only sources take {{date}}.")
     folder = absolute(location).rpartition("/")[0]
 
     def placed(text: str) -> str:
         if text.startswith(flickr.PREFIX):
             term = text.removeprefix(flickr.PREFIX)
             return f"{flickr.PREFIX}@{placed(term[1:])}" if term.startswith("@") and "." in term else text
-        return text if URL.match(text) or text.startswith(("/", "~")) else f"{folder}/{text}"
+        return text if not text or SCHEME.match(text) or text.startswith(("/", "~")) else f"{folder}/{text}"
 
     paths = {"lake": placed(job.lake), "sources": tuple(map(placed, job.sources))}
     return job.model_copy(update=paths | {"ontology": job.ontology and placed(job.ontology)})

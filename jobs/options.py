@@ -35,7 +35,7 @@ Verbose = Annotated[bool, typer.Option("--verbose", help="Show Ray's logs.", ric
 def from_flags(kind: type[Filled], /, **flags: Any) -> Filled:
     """Settings from flags. One that wasn't given, and so is None, keeps its default."""
     given = {name: value for name, value in flags.items() if value is not None}
-    return validated(kind, given, lambda place: "--" + place[0].replace("_", "-"))
+    return validated(kind, given, lambda place: "--" + place[0].replace("host_rates", "host_rate").replace("_", "-"))
 
 
 def validated(kind: type[Filled], values: dict[str, Any], describe: Callable[[list[str]], str]) -> Filled:

@@ -39,6 +39,10 @@ def _cell(value: Any) -> str:
     return "" if value is None else _CONTROL.sub(" ", str(value))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def print_summary(run: "Run", lake: str) -> None:
     from sentibank.lake.schemas import STATUSES
     from sentibank.storage import open_store
@@ -48,14 +52,15 @@ def print_summary(run: "Run", lake: str) -> None:
         by_status = ", ".join(f"{run.statuses[status]:,} {status}" for status in STATUSES if run.statuses[status])
         lines.append(("Rows", f"{run.statuses.total():,}" + (f": {by_status}" if by_status else "")))
         lines += [("", f"{count:,} {status}: {reason}") for status, reason, count in run.failures]
-        lines.append(
-            ("Stored", f"{counts['new_images']:,} new images, {counts['near_duplicates']:,} of them near-duplicates")
-        )
+        if others := counts["rows_of_other_lists"]:
+            lines.append(("", f"`results` also has {counted(others, 'row')} from earlier lists; see `sentibank lists`"))
+        stored = counted(counts["new_images"], "new image")
+        lines.append(("Stored", f"{stored}, {counts['near_duplicates']:,} of them near-duplicates"))
     if run.model_id:
         mean = "" if run.mean_sentiment is None else f", mean sentiment {run.mean_sentiment:+.2f}"
-        lines.append(("Scored", f"{counts['scored']:,} images with {run.model_id}{mean}"))
+        lines.append(("Scored", f"{counted(counts['scored'], 'image')} with {run.model_id}{mean}"))
     if "saliency" in run.stage_seconds:
-        lines.append(("Regions", f"{counts['regions']:,} in {counts['searched']:,} images"))
+        lines.append(("Regions", f"{counts['regions']:,} new, in {counted(counts['searched'], 'image')}"))
     rate = f", {run.images_per_second:,.1f} images/s" if run.images_per_second else ", nothing was left to do"
     lines += [("Time", f"{run.seconds:,.1f} s{rate}"), ("Tables", open_store(lake).url)]
     print_fields(lines)

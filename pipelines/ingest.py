@@ -47,6 +47,7 @@ def ingest(cluster: Cluster, lake: LakeWriter, listings: Sequence[Listing], sett
             if forgotten:
                 forget.extend(lake, tombstones.everything_forgotten(lake), forget.forgotten_sources(lake))
             run.counts.update(counts)
+            run.counts["rows_of_other_lists"] = lake.count("inputs") - staged.rows
             run.statuses, run.failures = planner.outcome()
             if run.statuses.total() != staged.rows:
                 raise SentibankError(

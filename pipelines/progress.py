@@ -16,8 +16,8 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def progress(label: str, total: int, poll: Callable[[], int]) -> Iterator[None]:
-    """A thread asks `poll` for the images done so far, or 0 if it can't say, and once more when the block ends."""
+def progress(label: str, total: int, poll: Callable[[], int], unit: str = "images") -> Iterator[None]:
+    """A thread asks `poll` for the number done so far, or 0 if it can't say, and once more when the block ends."""
     console = Console(stderr=True)
     columns = (
         TextColumn(label),
@@ -39,13 +39,13 @@ def progress(label: str, total: int, poll: Callable[[], int]) -> Iterator[None]:
             if not (done := poll()):
                 continue
             state = bar.tasks[0]
-            bar.update(task, completed=min(done, total), rate=f"{state.speed or 0:,.1f} images/s")
+            bar.update(task, completed=min(done, total), rate=f"{state.speed or 0:,.1f} {unit}/s")
             if bar.disable and time.monotonic() > logged_at + _LOG_SECONDS:
                 logged_at, left = time.monotonic(), state.time_remaining or 0
                 log.info(f"{label} {done:,}/{total:,}, {state.fields['rate']}, {left:,.0f} s left")
 
     if bar.disable:
-        log.info(f"{label} {total:,} images")
+        log.info(f"{label} {total:,} {unit}")
     with bar, ThreadPoolExecutor(1) as watcher:
         watcher.submit(watch)
         try:

@@ -10,7 +10,7 @@ from pipelines.score import score
 from sentibank.errors import SentibankError
 from sentibank.ingest.settings import IngestSettings
 from sentibank.lake.groups import group_new_images
-from sentibank.lake.runs import Run, recorded
+from sentibank.lake.runs import FRESH_CAUSE, Run, recorded
 from sentibank.lake.superseded import drop_superseded
 from sentibank.lake.writing import writing
 from sentibank.models import registry
@@ -23,7 +23,7 @@ Stage = Literal["ingest", "score", "saliency"]
 class Job(Settings):
     lake: str
     sources: tuple[str, ...] = ()
-    stages: tuple[Stage, ...] = ("ingest", "score")
+    stages: tuple[Stage, ...] = Field(("ingest", "score"), min_length=1)
     """`ingest` includes grouping near-duplicates, and `saliency` scores first."""
     model: str | None = None
     """By default the lake's current model, or `default` in a new lake."""
@@ -69,10 +69,12 @@ def run_job(job: Job, command: str = "run") -> Run:
 
 def _judge(job: Job, run: Run) -> None:
     if run.statuses.total() > run.statuses["forgotten"] and not run.statuses["ok"]:
-        raise SentibankError(f"No image could be read. The commonest cause: {run.commonest_failure}.")
+        status, reason, rows = next(failure for failure in run.failures if failure[0] != "forgotten")
+        raise SentibankError(f"No image could be read. The commonest cause: {reason} ({status}, {rows:,} rows).")
     failed, fresh = run.counts["fresh_failed"], run.counts["fresh"]
     if job.failure_budget is not None and failed > job.failure_budget * fresh:
+        cause = next(key for key, _ in run.counts.most_common() if key.startswith(FRESH_CAUSE))
         raise SentibankError(
             f"{failed:,} of {fresh:,} new sources failed, which is over the failure budget of "
-            f"{job.failure_budget:.0%}. The commonest cause: {run.commonest_failure}."
+            f"{job.failure_budget:.0%}. The commonest cause: {cause.removeprefix(FRESH_CAUSE)} ({run.counts[cause]:,})."
         )

@@ -116,7 +116,7 @@ def fit(cluster: Cluster, pool: Pool, lake: LakeWriter, plan: Plan) -> None:
         )
         vars(trainer)["_register_sigint_handler"] = lambda controller: None  # It would make Ctrl-C exit with 0.
         try:
-            with progress("Training on", plan.steps * plan.recipe.batch_size, _follower(checkpoints, plan)):
+            with progress("Training for", plan.steps, _follower(checkpoints, plan), "steps"):
                 outcome = trainer.fit().return_value
         except TrainingFailedError as error:
             cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
@@ -130,7 +130,7 @@ def fit(cluster: Cluster, pool: Pool, lake: LakeWriter, plan: Plan) -> None:
 
 
 def _follower(checkpoints: Checkpoints, plan: Plan) -> Callable[[], int]:
-    """Gives the images learnt from so far, and logs what else the first worker has told the lake."""
+    """Gives the steps taken so far, and logs what else the first worker has told the lake."""
     told: set[str] = set()
 
     def poll() -> int:
@@ -143,7 +143,7 @@ def _follower(checkpoints: Checkpoints, plan: Plan) -> Callable[[], int]:
             if line not in told:
                 told.add(line)
                 log.info(line)
-        return state["step"] * plan.recipe.batch_size
+        return state["step"]
 
     return poll
 

@@ -1,10 +1,11 @@
 """Scoring and querying from Python, with no Ray. `import sentibank` offers these names."""
 
+import io
 import os
 from collections.abc import Iterable
 from functools import cached_property, partial
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, cast
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from sentibank.errors import UsageError
 from sentibank.images import preprocess
 from sentibank.images.decode import MAX_MEGAPIXELS, BadImage, as_seen, opened
 from sentibank.lake import schemas
-from sentibank.lake.lake import Lake
+from sentibank.lake.lake import Lake, Location, open_lake
 from sentibank.models import registry
 from sentibank.models.model import Model
 from sentibank.prefetch import prefetched
@@ -24,9 +25,10 @@ from sentibank.storage import is_s3, read_bytes
 if TYPE_CHECKING:
     from sentibank.models.embedder import Embedder
 
-Location = str | os.PathLike[str]
-Picture = Location | bytes | Image.Image
-"""A path, an `s3://` URL, the content of an image file, or a Pillow image."""
+Picture = Location | bytes | IO[bytes] | Image.Image
+"""A path, an `s3://` URL, an image file's content or its open stream, or a Pillow image."""
+
+__all__ = ["Lake", "Predictor", "load_model", "open_lake"]
 
 _BATCH, _DECODED_AHEAD = 128, 8
 
@@ -53,9 +55,8 @@ class Predictor:
     def embed(self, images: Picture | Iterable[Picture]) -> np.ndarray:
         """One float32 row for each image. One that can't be read raises a `UsageError` that names it."""
         embedder = self._embedder
-        given = [images] if isinstance(images, str | os.PathLike | bytes | Image.Image) else images
-        # A Pillow image is copied at once: its iterator may close it, or seek to another frame.
-        numbered = enumerate(as_seen(image) if isinstance(image, Image.Image) else image for image in given)
+        many = isinstance(images, Iterable) and not isinstance(images, str | bytes | io.IOBase)
+        numbered = enumerate(map(_detached, cast(Iterable[Picture], images if many else [images])))
         pixels = prefetched(embedder.pool, partial(_pixels, embedder.size), numbered, _DECODED_AHEAD)
         parts = [np.empty((0, embedder.width), np.float32)]
         while batch := list(islice(pixels, _BATCH)):
@@ -77,19 +78,23 @@ def load_model(
     device: str | None = None,
 ) -> Predictor:
     """A built-in model or one of a lake's, chosen as `sentibank score` would. It uses a GPU if there is one."""
-    lake = lake if lake is None or isinstance(lake, Lake) else open_lake(lake)
+    lake = None if lake is None else open_lake(lake)
     return Predictor(registry.choose(lake, name, None if ontology is None else os.fspath(ontology)), lake, device)
 
 
-def open_lake(location: Location) -> Lake:
-    """A lake to read: `query(sql)` gives an Arrow table, and `connect()` a DuckDB connection."""
-    return Lake(os.fspath(location))
+def _detached(image: Picture) -> object:
+    """Decoding runs a little behind the caller's iterator, which may close a file or seek to another frame."""
+    if isinstance(image, Image.Image):
+        return as_seen(image)
+    return image.read() if isinstance(image, io.IOBase) else image
 
 
-def _pixels(size: int, numbered: tuple[int, Picture]) -> np.ndarray:
+def _pixels(size: int, numbered: tuple[int, object]) -> np.ndarray:
     number, image = numbered
     if isinstance(image, Image.Image):
         return preprocess.squash(image, size)
+    if not isinstance(image, str | os.PathLike | bytes):
+        raise UsageError(f"Image {number} is of type {type(image).__name__}. Give a path, bytes or a Pillow image.")
     name = f"image {number}" if isinstance(image, bytes) else os.fspath(image)
     if URL.match(name) and not is_s3(name):
         raise UsageError(f"{name} is a URL. Download it first, or score it with `sentibank run`.")

@@ -46,5 +46,5 @@ def test_it_grows_under_its_own_model_and_remembers_what_it_forgot(cli, ray_sess
     current = Lake(lake).current_model
     run = ingest(lake, write_jpegs(tmp_path / "new", [1]), EXAMPLES / "photos" / "clock.jpg")
     assert run.statuses == {"ok": 1, "forgotten": 1}
-    assert f"1 images with {current}" in cli("score", "--lake", lake).out
+    assert f"1 image with {current}" in cli("score", "--lake", lake).out
     assert rows(lake, "SELECT count(*) FROM predictions") == [(12,)]

@@ -7,6 +7,7 @@ import typer
 
 from jobs import options
 from jobs.options import DEFAULT_LAKE
+from jobs.output import counted
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -30,4 +31,4 @@ def export(
 
     count = export(Lake(lake), file, sql, format, wide, model)
     if file != "-":
-        log.info(f"Wrote {count:,} rows to {file}")
+        log.info(f"Wrote {counted(count, 'row')} to {file}")

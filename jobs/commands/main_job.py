@@ -113,7 +113,7 @@ def start(context: typer.Context, *stages: str) -> None:
     from sentibank.sources.flickr import FlickrSettings
 
     flags = dict(context.params)
-    if any("=" not in pair for pair in flags.get("host_rates") or ()):
+    if any(pair.find("=") < 1 for pair in flags.get("host_rates") or ()):
         raise UsageError("--host-rate takes HOST=N, as in --host-rate staticflickr.com=20.")
     flags["host_rates"] = dict(pair.split("=", 1) for pair in flags.get("host_rates") or ())
     flags["licenses"] = flags["licenses"].split(",") if flags.get("licenses") else None

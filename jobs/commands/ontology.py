@@ -9,7 +9,7 @@ import typer
 from jobs import options
 from jobs.options import DEFAULT_LAKE, from_flags
 from jobs.output import print_table
-from sentibank.errors import SentibankError
+from sentibank.errors import SentibankError, UsageError
 
 app = typer.Typer()
 ontology = typer.Typer(no_args_is_help=True, help="Discover adjective-noun pairs (ANPs) in a lake, or browse a list.")
@@ -37,13 +37,15 @@ def build(
     from sentibank.ontology.files import check_replaceable, ontology_csv
 
     settings = from_flags(DiscoverySettings, columns=column, min_publishers=min_publishers, min_sentiment=min_sentiment)
+    if not output.lower().endswith((".csv", ".txt")):
+        raise UsageError(f"The ontology is a CSV file, so end its name with .csv, unlike {output}.")
     with writing(lake, "ontology build") as writer, recorded(writer, Run("ontology build", settings.model_dump())):
         with publishing(writer, output) as sink:
             check_replaceable(output)
             found = discover(writer, settings)
             dropped = ", ".join(f"{count:,} {reason}" for reason, count in found.dropped.most_common()) or "none"
             if not found.pairs:
-                raise SentibankError(f"No pair was kept (dropped: {dropped}). Lower --min-publishers, or try --column.")
+                raise SentibankError(f"No pair was kept (dropped: {dropped}). Lower that limit, or try --column.")
             sink.write(ontology_csv(list(found.pairs), columns := found.columns()))
         labelled = label_photos(writer, found)
     if found.without_owner:
@@ -67,9 +69,11 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """List an ontology's pairs with their sentiment and emotion."""
-    from sentibank.ontology.anps import Anp, normalise_name
+    from sentibank.ontology.anps import PLUTCHIK, Anp, normalise_name
     from sentibank.ontology.files import default_ontology, read_ontology
 
+    if emotion and emotion.lower() not in PLUTCHIK:
+        raise UsageError(f"--emotion takes one of Plutchik's 24: {', '.join(PLUTCHIK)}.")
     wanted = {"adjective": adjective, "noun": noun, "emotion": emotion}
     rows = [anp.model_dump() for anp in (read_ontology(file) if file else default_ontology())]
     shown = [row for row in rows if all(row[key] == normalise_name(text) for key, text in wanted.items() if text)]

@@ -1,7 +1,7 @@
 """`submit` and `nightly`: running on a cluster, and on a schedule."""
 
 import os
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +13,7 @@ app = typer.Typer()
 
 @app.command()
 def submit(
+    context: typer.Context,
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Any other sentibank command.")],
     address: Annotated[str, typer.Option(envvar="RAY_API_SERVER_ADDRESS", help="The Ray dashboard's URL.")],
     wait: Annotated[bool, typer.Option(help="Stream the logs and exit with the job's status.")] = True,
@@ -23,6 +24,10 @@ def submit(
     arguments = command[1:] if command[0] == "sentibank" else command
     if not arguments or arguments[0] == "submit":
         raise UsageError("Put the command after --, as in: sentibank submit --address URL -- score --lake s3://b/lake")
+    root: Any = context.find_root()
+    if not arguments[0].startswith("-"):  # A mistake is told now, and not in the job's log.
+        name, chosen, rest = root.command.resolve_command(root, list(arguments))
+        chosen.make_context(name, rest, root)
     raise typer.Exit(submit.submit(address, arguments, wait))
 
 

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import sys
 from enum import StrEnum
 from itertools import islice
@@ -41,8 +42,12 @@ def query(
     """Run SQL over the lake's tables."""
     from sentibank.lake.duck import sql_errors, stream
     from sentibank.lake.lake import Lake
+    from sentibank.models.scoring import warn_of_unscored
 
-    with sql_errors(), Lake(lake).connect(model) as connection:
+    opened = Lake(lake)
+    if re.search(r"\b(sentiment|polarity|emotion|top_anps|scores)\b", sql, re.IGNORECASE):
+        warn_of_unscored(opened, model)
+    with sql_errors(), opened.connect(model) as connection:
         print_rows(stream(connection, sql), format)
 
 

@@ -27,17 +27,12 @@ def saliency(
     """Find and score salient objects, then show where their sentiment agrees with the whole image's."""
     from pipelines.cluster import Resources
     from pipelines.run import Job, run_job
-    from sentibank.fitting import heads
     from sentibank.lake.lake import Lake
-    from sentibank.lake.views import column_to_group_by
     from sentibank.lake.writing import writing
     from sentibank.models import registry
     from sentibank.saliency import subjects, wording
 
-    if head:  # Mistakes are told before the long part.
-        heads.load(Lake(lake), head)
-    if by:
-        column_to_group_by(Lake(lake).connect(), by)
+    subjects.check(opened := Lake(lake), registry.choose(opened, model), head, by)
     resources = from_flags(Resources, cpus=cpus, gpus=gpus, verbose=verbose)
     run = run_job(Job(lake=lake, stages=("saliency",), model=model, redo_regions=redo, resources=resources), "saliency")
     with writing(lake, "saliency") as writer:
@@ -50,3 +45,4 @@ def saliency(
         print()
         print_table(names, rows, title)
     print(f"\n{wording.LEGEND}\nEvery cell is in {writer.url}/{folder}/*.parquet")
+    print("`sentibank report` shows boxes on their images.")

@@ -37,6 +37,7 @@ def search(
     from sentibank.lake.duck import sql_errors
     from sentibank.lake.lake import Lake
     from sentibank.models import registry
+    from sentibank.models.scoring import warn_of_unscored
     from sentibank.search import queries
     from sentibank.search.hits import best_hits
     from sentibank.search.ranking import rank, rank_regions
@@ -47,6 +48,7 @@ def search(
         raise UsageError("Say one thing to look for: an ANP, words in quotes or an image, as in `search happy_dog`.")
     [(kind, words)], picture_format = given, sheet_format(sheet, limit) if sheet else ""
     chosen = registry.load(opened := Lake(lake), model)
+    warn_of_unscored(opened, chosen.id)
     with (
         sql_errors(),
         publishing(opened, sheet) if sheet else nullcontext() as sink,

@@ -32,6 +32,7 @@ def split(
         int | None, typer.Option(help="Validation images for each ANP.", show_default="half as many")
     ] = None,
     seed: Annotated[int, typer.Option(help="Decides the draw. Images that were in test stay there.")] = 0,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Draw as if there had been no earlier split.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Share the labelled images out to train, validation and test, with no publisher or duplicate on two sides."""
@@ -39,11 +40,13 @@ def split(
     from sentibank.training.sides import SplitSettings
 
     sizes = {"min_images": min_images, "test_per_anp": test_per_anp, "validation_per_anp": validation_per_anp}
-    report = split(lake, from_flags(SplitSettings, **sizes, seed=seed))
+    report = split(lake, from_flags(SplitSettings, **sizes, seed=seed, fresh=fresh))
     if report.without_owner:
         log.warning(f"The owners of {report.without_owner:,} images are unknown, so a publisher may be on two sides.")
+    if report.tested_before:
+        log.info(f"{report.tested_before:,} earlier test images stay out of training; --fresh draws anew.")
     if report.moved_to_test:
-        log.warning(f"{report.moved_to_test:,} test images were learnt from before. Train again before you evaluate.")
+        log.warning(f"{report.moved_to_test:,} test images were in training before; older models skip them.")
     if as_json:
         print(json.dumps(asdict(report)))
         return
@@ -110,6 +113,8 @@ def train(
     print(f"Model   {model.id}")
     print(f"Data    {data['train']:,} training and {data['validation']:,} validation labels of {data['anps']:,} ANPs")
     print(f"Best    step {best['step']:,} of {model.card['recipe']['steps']:,}{accuracy}")
+    if best["step"] == 0:
+        log.warning("No step beat the text head on validation, so it was kept. Lower --rate, or add images.")
     print(f"Next    sentibank evaluate --model {name}; sentibank score --model {name}")
 
 
@@ -129,11 +134,11 @@ def evaluate(
 ) -> None:
     """Measure annotation accuracy and retrieval on the test split, with 95% intervals."""
     from sentibank.evaluation import study
-    from sentibank.export.destination import publishing
+    from sentibank.export.destination import publishing_page
     from sentibank.lake.lake import Lake
 
     source = Lake(lake)
-    with publishing(source, report) if report else nullcontext() as sink:
+    with publishing_page(source, report) if report else nullcontext() as sink:
         evaluation = study.evaluate(source, study.choose_models(source, model or ()), judgements, detectable, regions)
         if sink:
             from sentibank.evaluation.page import render
@@ -147,9 +152,14 @@ def evaluate(
         _print_evaluation(**evaluation)
 
 
+def _percent(estimate: dict[str, float]) -> str:
+    says_nothing = estimate["high"] - estimate["low"] == 1
+    return ("{value:.1%}" if says_nothing else "{value:.1%} ({low:.1%} to {high:.1%})").format(**estimate)
+
+
 def _print_evaluation(test: dict[str, int], retrieval_by: str, models: list[dict[str, Any]]) -> None:
     def row(label: str, estimates: Any) -> list[str]:
-        return [label, *("{value:.1%} ({low:.1%} to {high:.1%})".format(**estimate) for estimate in estimates)]
+        return [label, *map(_percent, estimates)]
 
     tops, first = list(models[0]["overall"]), models[0]
     rows = [row(top.replace("_", "-"), (model["overall"][top] for model in models)) for top in tops]

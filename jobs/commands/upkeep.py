@@ -1,17 +1,44 @@
-"""`forget`, `status` and `verify`: looking after a lake."""
+"""`lists`, `forget`, `status` and `verify`: looking after a lake."""
 
 import json
 import re
+from pathlib import Path
+from textwrap import shorten
 from typing import Annotated
 
 import typer
 
 from jobs import options
 from jobs.options import DEFAULT_LAKE
-from jobs.output import print_fields, print_table
+from jobs.output import counted, print_fields, print_table
 from sentibank.errors import SentibankError, UsageError
 
 app = typer.Typer()
+
+
+@app.command()
+def lists(
+    lake: options.Lake = DEFAULT_LAKE,
+    remove: Annotated[str | None, typer.Option(metavar="LIST", help="Take a list's rows out of `results`.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the lists and folders whose rows are in `results`, or take one out. Its images and scores stay."""
+    from sentibank.lake import inputs
+    from sentibank.lake.lake import Lake
+    from sentibank.lake.writing import writing
+    from sentibank.sources.listing import absolute
+
+    if remove is not None:
+        with writing(lake, "lists") as writer:
+            known = inputs.catalog(writer)
+            if (name := next((name for name in (remove, absolute(remove).rstrip("/")) if name in known), None)) is None:
+                raise UsageError(f"The lake has no list {remove!r}. `sentibank lists` shows their names.")
+            inputs.remove(writer, name)
+    sizes = inputs.sizes(Lake(lake))
+    if as_json:
+        print(json.dumps([{"list": name, "rows": rows} for name, rows in sizes.items()], indent=2))
+    else:
+        print_table(["list", "rows"], sizes.items())
 
 
 @app.command()
@@ -28,6 +55,7 @@ def forget(
     from sentibank.lake.lake import Lake
     from sentibank.lake.writing import writing
     from sentibank.sources.listing import URL, absolute
+    from sentibank.sources.lists import is_list
 
     is_id = re.compile("[0-9a-fA-F]{64}").fullmatch
     ids = [text.lower() for text in [*(image_id or ()), *filter(is_id, targets or ())]]
@@ -37,6 +65,9 @@ def forget(
     if not (ids or typed or owner) or not all(text.strip() for text in [*typed, *(owner or ())]):
         raise UsageError("Say what to forget: --source, --image-id or --owner.")
     sources = [text if URL.match(text) or text.startswith("flickr:") else absolute(text) for text in typed]
+    for text in sources:
+        if Path(text).is_dir() or (is_list(text) and Path(text).is_file()):
+            raise UsageError(f"{text} is no image. Name each image to delete, or see `sentibank lists --help`.")
     if dry_run:
         removal = plan_removal(Lake(lake), sources, ids, owner or ())
     else:
@@ -45,7 +76,7 @@ def forget(
     if removal.sources:
         print_table(["source"], ([source] for source in removal.sources))
     verb = "Would forget" if dry_run else "Forgot"
-    print(f"{verb} {len(removal.sources):,} sources and {removal.stored_images:,} stored images.")
+    print(f"{verb} {counted(len(removal.sources), 'source')} and {counted(removal.stored_images, 'stored image')}.")
     if not removal.sources and not removal.stored_images:
         print(
             "Nothing in the lake matches; check the spelling."
@@ -70,7 +101,7 @@ def status(lake: options.Lake = DEFAULT_LAKE, as_json: options.Json = False) -> 
     print_fields(
         [
             ("Lake", f"{found['lake']}, {decimal(found['bytes'])}"),
-            ("Rows", f"{found['input_rows']:,}"),
+            ("Rows", f"{found['input_rows']:,} in {counted(found['lists'], 'list')}"),
             ("Photos", ", ".join(f"{count:,} {name}" for name, count in found["photos"].items()) or "none"),
             ("Images", f"{found['images']:,}"),
             ("Backlog", ", ".join(f"{count:,} {name}" for name, count in found["backlog"].items() if count) or "none"),
@@ -79,7 +110,8 @@ def status(lake: options.Lake = DEFAULT_LAKE, as_json: options.Json = False) -> 
         ]
     )
     names = ["command", "seconds", "tried", "failed", "scored", "mean_sentiment", "error"]
-    runs = [[f"{run['started_at']:%Y-%m-%d %H:%M}", *(run[name] for name in names)] for run in found["runs"]]
+    short = (run | {"error": run["error"] and shorten(run["error"], 60)} for run in found["runs"])
+    runs = [[f"{run['started_at']:%Y-%m-%d %H:%M}", *(run[name] for name in names)] for run in short]
     if runs:
         print()
         print_table(["started (UTC)", *names], runs)

@@ -3,6 +3,8 @@
 import asyncio
 import random
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -11,6 +13,7 @@ from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from sentibank.download.addresses import Proxies, parse
+from sentibank.download.budget import Share
 from sentibank.download.guard import PublicOnly
 from sentibank.download.outage import Outages
 from sentibank.download.pacing import Pacing
@@ -54,14 +57,14 @@ class Downloader:
         await self._direct.close()
         await self._proxied.close()
 
-    async def fetch(self, source: str) -> bytes:
+    async def fetch(self, source: str, share: Share) -> bytes:
         """The body at `source`. Any failure is a `BadImage` with the photo's status."""
         url = parse(source)
         host = limited_as(url.raw_host or "")
         if self._outages.is_out(host):
             raise NotTried("retry", f"not tried: nearly every download from {host} was failing")
         try:
-            body = await self._with_retries(url)
+            body = await self._with_retries(url, share)
         except BadImage as error:
             if not isinstance(error, NotTried):
                 self._outages.record(host, answered=error.status != "retry")
@@ -69,13 +72,13 @@ class Downloader:
         self._outages.record(host, answered=True)
         return body
 
-    async def _with_retries(self, url: URL) -> bytes:
+    async def _with_retries(self, url: URL, share: Share) -> bytes:
         try:
             async with asyncio.timeout(self._settings.deadline) as deadline:
                 attempt = 0
                 while True:
                     try:
-                        return await self._follow(url, deadline)
+                        return await self._follow(url, share, deadline)
                     except _Passing as error:
                         attempt += 1
                         backoff = _FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.5)
@@ -86,7 +89,7 @@ class Downloader:
         except TimeoutError:
             raise BadImage("retry", f"no whole answer within {self._settings.deadline:g} s (--deadline)") from None
 
-    async def _follow(self, url: URL, deadline: asyncio.Timeout) -> bytes:
+    async def _follow(self, url: URL, share: Share, deadline: asyncio.Timeout) -> bytes:
         """One attempt. Redirects are followed here, so that each hop is guarded and paced."""
         for _ in range(_REDIRECTS + 1):
             if url.name.startswith("photo_unavailable"):
@@ -100,7 +103,7 @@ class Downloader:
                 async with session.get(url, proxy=proxy, allow_redirects=False) as reply:
                     if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
                         await self._check_status(reply, limited_as(host))
-                        return await self._body(reply)
+                        return await self._body(reply, share, deadline)
                     url = parse(reply.headers["Location"], url)
             except aiohttp.ClientPayloadError:
                 raise _Passing("unreadable", "the body was cut short") from None
@@ -124,11 +127,9 @@ class Downloader:
                 await asyncio.shield(self._refresh)
             if host not in self._limited:
                 return
-        left = _left(deadline)
-        deadline.reschedule(None)
-        if not await self._pacer.wait_turn(host, left):
-            raise NotTried("retry", f"{host} kept asking for a pause (429 or Retry-After) beyond the deadline")
-        deadline.reschedule(asyncio.get_running_loop().time() + left)
+        with _paused(deadline) as left:
+            if not await self._pacer.wait_turn(host, left):
+                raise NotTried("retry", f"{host} kept asking for a pause (429 or Retry-After) beyond the deadline")
 
     async def _learn_limited_hosts(self) -> None:
         """Hosts with no limit cost no round trip per request; another worker's 429 arrives here instead."""
@@ -154,13 +155,16 @@ class Downloader:
             await self._pacer.slow_down(host, _FIRST_BACKOFF_SECONDS if pause is None else pause)
         raise error
 
-    async def _body(self, reply: aiohttp.ClientResponse) -> bytes:
-        size, chunks = 0, []
-        if (reply.content_length or 0) <= self._max_bytes:
+    async def _body(self, reply: aiohttp.ClientResponse, share: Share, deadline: asyncio.Timeout) -> bytes:
+        size, chunks, announced = 0, [], reply.content_length or 0
+        if announced <= self._max_bytes:
             async for chunk, _ in reply.content.iter_chunks():
                 chunks.append(chunk)
                 if (size := size + len(chunk)) > self._max_bytes:
                     break
+                if not share.covers(max(size, announced)):
+                    with _paused(deadline):
+                        await share.take(announced if size <= announced else self._max_bytes)
             else:
                 return b"".join(chunks)
         raise too_many_bytes(self._max_bytes)
@@ -182,6 +186,15 @@ def _session(resolver: AbstractResolver) -> aiohttp.ClientSession:
 
 def _left(deadline: asyncio.Timeout) -> float:
     return (deadline.when() or 0) - asyncio.get_running_loop().time()
+
+
+@contextmanager
+def _paused(deadline: asyncio.Timeout) -> Iterator[float]:
+    """Time in one of our own queues is not the host's. Gives the seconds that are left."""
+    left = _left(deadline)
+    deadline.reschedule(None)
+    yield left
+    deadline.reschedule(asyncio.get_running_loop().time() + left)
 
 
 def _retry_after(value: str | None) -> float | None:

@@ -28,3 +28,8 @@ def photo_key(source: str) -> str:
 def limited_as(host: str) -> str:
     """The name under which requests to `host` are counted."""
     return FLICKR_HOST if _flickr_host.fullmatch(host) else host
+
+
+def without_secrets(text: str) -> str:
+    """Text in which no URL has its password or its query."""
+    return re.sub(r'(?<=://)[^/@\s"]+@|(?<=\?)[^\s"]*=[^\s"]*', "", text)

@@ -1,7 +1,8 @@
 """Which images are relevant to which pair: by a file of judgements, or by the test split's labels."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from sentibank.training.split import photo_labels
 _HEADINGS = {"anp": ("anp", "pair"), "relevant": ("relevant", "label", "judgement", "judgment")}
 _VERDICTS = dict.fromkeys(("1", "1.0", "+1", "true", "yes", "y"), True)
 _VERDICTS |= dict.fromkeys(("0", "0.0", "-1", "false", "no", "n"), False)
+
+log = logging.getLogger(__name__)
 
 
 class Judgements(NamedTuple):
@@ -36,8 +39,11 @@ def from_labels(lake: Lake, image_ids: list[str], anps: Sequence[str]) -> Judgem
     return Judgements(image_ids, {anp: (everything, found) for anp, found in relevant.items() if found.any()})
 
 
-def from_file(lake: Lake, location: str) -> Judgements:
-    """A list with the columns `anp`, `relevant`, and either `image_id` or one that locates the image."""
+def from_file(lake: Lake, location: str, seen: Collection[str] = ()) -> Judgements:
+    """A list with the columns `anp`, `relevant`, and either `image_id` or one that locates the image.
+
+    The `seen` images are left out.
+    """
     listing, by_id = _open(location)
     headings = [header.plain(name) for name in listing.columns]
     anp_at, verdict_at = (_column(location, headings, role) for role in _HEADINGS)
@@ -55,7 +61,10 @@ def from_file(lake: Lake, location: str) -> Judgements:
                 raise UsageError("an earlier row judges the same image and pair the other way; keep one of the two")
         except UsageError as error:
             raise UsageError(f"Row {number} of {location}: {error}.") from None
-    return _gathered(location, verdicts)
+    if learnt := {image_id for judged in verdicts.values() for image_id in judged if image_id in seen}:
+        log.warning(f"{len(learnt):,} judged images are left out: a model has learnt from them.")
+    unseen = {anp: {key: judged[key] for key in judged if key not in learnt} for anp, judged in verdicts.items()}
+    return _gathered(location, unseen)
 
 
 def _open(location: str) -> tuple[Listing, bool]:
@@ -90,4 +99,6 @@ def _gathered(location: str, verdicts: Mapping[str, Mapping[str, bool]]) -> Judg
     }
     if not queries:
         raise UsageError(f"{location} judges no image relevant. Each pair needs at least one 1 under `relevant`.")
+    if idle := sorted(verdicts.keys() - queries.keys()):
+        log.warning(f"{len(idle):,} judged ANPs, such as {idle[0]}, have no relevant image and are left out.")
     return Judgements(image_ids, queries)

@@ -50,7 +50,8 @@ def _retrieval_bars(models: Sequence[dict[str, Any]]) -> str:
         found = [*(model["retrieval"]["by_noun"][noun]["mean_ap"] for noun in nouns), model["retrieval"]["mean_ap"]]
         value, low, high = (np.array([one[part] for one in found]) for part in ("value", "low", "high"))
         places = np.arange(len(found)) + (number + 0.5) * width - 0.4
-        axes.bar(places, value, width, yerr=np.abs([value - low, high - value]), ecolor="#555", label=model["name"])
+        errors = np.abs([value - low, high - value]) * (high - low < 1)  # One ANP's interval says nothing.
+        axes.bar(places, value, width, yerr=errors, ecolor="#555", label=model["name"])
     axes.set_xticks(range(len(nouns) + 1), [*nouns, "all"], parse_math=False)
     axes.set(ylabel="Mean AP at 20", ylim=(0, 1.03))
     return _finished(figure)

@@ -16,6 +16,7 @@ from sentibank.lake.lake import Lake
 from sentibank.models import registry
 from sentibank.models.head import TOP_ANPS
 from sentibank.models.model import Model
+from sentibank.training.seen import seen_by
 from sentibank.training.split import read_split
 
 DETECTABLE = 1200
@@ -35,26 +36,36 @@ def evaluate(
     lake: Lake, models: Sequence[Model], judged: str | None = None, detectable: int = DETECTABLE, regions: bool = False
 ) -> dict[str, Any]:
     """Annotation on the test split, and retrieval on it or on the file `judged`."""
-    test = read_split(lake, "test")
-    if not len(test):
-        raise UsageError("The split has no test image left. Run `sentibank split` again.")
-    (image_ids, images), (anps, labels) = (_coded(test[column].to_pylist()) for column in ("image_id", "anp"))
-    queries = judgements.from_file(lake, judged) if judged else judgements.from_labels(lake, image_ids, anps)
+    test, seen = read_split(lake, "test"), seen_by(lake, (model.id for model in models))
+    unseen = test.filter([image_id not in seen for image_id in test["image_id"].to_pylist()]) if seen else test
+    if not len(unseen):
+        raise UsageError("No test image is left that these models haven't learnt from. Split or train again.")
+    if len(unseen) < len(test):
+        log.warning(f"{len(test) - len(unseen):,} test labels are left out: a model has learnt from their images.")
+    (image_ids, images), (anps, labels) = (_coded(unseen[column].to_pylist()) for column in ("image_id", "anp"))
+    queries = judgements.from_file(lake, judged, seen) if judged else judgements.from_labels(lake, image_ids, anps)
     results = []
     for model in models:
         scores = anp_scores(lake, model, image_ids, anps)
-        if lacking := int(np.isneginf(scores[0]).sum()):
-            log.warning(f"{model.name} lacks {lacking:,} of the split's {len(anps):,} ANPs; they count as misses.")
+        lacking = _warn_of_lacking(model, scores, anps, "the split's")
         asked = list(queries.queries) if judged else anps
         ranking = anp_scores(lake, model, queries.image_ids, asked, regions) if judged or regions else scores
+        if judged:
+            _warn_of_lacking(model, ranking, asked, "the judged")
         results.append(
             {"name": model.name, "id": model.id, "untrained": is_untrained(model), "lacking_anps": lacking}
             | _annotation(metrics.label_ranks(scores[images], labels), images, labels, anps, detectable)
             | {"retrieval": retrieval(ranking, asked, queries)}
             | {"examples": _examples(scores, image_ids, anps, images, labels)}
         )
-    sizes = {"anps": len(anps), "images": len(image_ids), "labels": len(test)}
+    sizes = {"anps": len(anps), "images": len(image_ids), "labels": len(unseen)}
     return {"test": sizes, "retrieval_by": "judgements" if judged else "labels", "models": results}
+
+
+def _warn_of_lacking(model: Model, scores: np.ndarray, anps: Sequence[str], whose: str) -> int:
+    if lacking := [anp for anp, score in zip(anps, scores[0], strict=True) if score == -np.inf]:
+        log.warning(f"{model.name} lacks {len(lacking):,} of {whose} ANPs, such as {lacking[0]}; they count as misses.")
+    return len(lacking)
 
 
 def retrieval(scores: np.ndarray, anps: Sequence[str], judged: Judgements) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """The file that a user names for a result. It appears whole or not at all, and never in place of an input."""
 
 import errno
+import stat
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +17,7 @@ from sentibank.lake import inputs
 from sentibank.lake.lake import MANIFEST, Lake
 from sentibank.lake.writing import FOLDERS
 from sentibank.sources.listing import IMAGE_SUFFIXES, absolute
-from sentibank.storage import is_s3, split
+from sentibank.storage import check_location, is_s3, split
 
 STDOUT = "-"
 
@@ -27,6 +28,7 @@ def publishing(lake: Lake, location: str) -> Iterator[BinaryIO]:
     if location == STDOUT:
         yield sys.stdout.buffer
         return
+    check_location(location)
     _refuse_inputs(lake, location := absolute(location))
     if is_s3(location):
         store, name = split(location)
@@ -40,6 +42,10 @@ def publishing(lake: Lake, location: str) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(location).resolve()
+    if blocking := next((folder for folder in target.parents if folder.is_file()), None):
+        raise UsageError(f"Can't write {location}: {blocking} is a file, and no folder.")
+    if target.exists() and not target.stat().st_mode & stat.S_IWUSR:
+        raise UsageError(f"{location} is read-only. Choose another name.")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -47,9 +53,15 @@ def publishing(lake: Lake, location: str) -> Iterator[BinaryIO]:
             yield stream
         draft.replace(target)
     except PermissionError:
-        raise PermissionError(errno.EACCES, "Can't write the file; close it or choose another", location) from None
+        raise PermissionError(errno.EACCES, "The folder is read-only, or the file is in use", location) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def publishing_page(lake: Lake, location: str) -> AbstractContextManager[BinaryIO]:
+    if Path(location).suffix.lower() not in ("", ".html", ".htm"):
+        raise UsageError(f"The report is a web page, so end its name with .html, unlike {location}.")
+    return publishing(lake, location)
 
 
 def _refuse_inputs(lake: Lake, location: str) -> None:

@@ -1,18 +1,47 @@
 """Rows as an Excel workbook, in which text is never a formula."""
 
-import json
+from datetime import date, datetime
 from typing import Any, BinaryIO
 
+import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from sentibank.errors import UsageError
 from sentibank.export import text
+from sentibank.lake.duck import identifier
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_DIGITS = 15
+_NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+
+_DAY = r"(19\d[1-9]|19[1-9]0|2\d\d\d)-\d\d-\d\d"
+_LOSSLESS = {
+    "DOUBLE": r"""bool_and(cell ~ '-?(0|[1-9]\d*)(\.\d+)?' AND cell <> '-0'
+            AND length(ltrim(replace(cell, '.', ''), '-0')) <= if(cell LIKE '%.%', 17, 11))
+        AND (NOT bool_or(cell ~ '.*\.\d+0') OR count(DISTINCT length(split_part(cell, '.', 2))) = 1)""",
+    "DATE": rf"bool_and(cell ~ '{_DAY}' AND TRY_CAST(cell AS DATE) NOTNULL)",
+    "TIMESTAMP": rf"bool_and(cell ~ '{_DAY}( \d\d:\d\d:\d\d)?' AND TRY_CAST(cell AS TIMESTAMP) NOTNULL)",
+}
+"""When a column of text is a type's plain spelling. Codes such as 0042, 1.10 and long ids are not."""
+
+
+def with_types(rows: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """A lake keeps a user's numbers and dates as text, and a spreadsheet can't add or sort those."""
+    if rows.count("*").fetchall()[0][0] >= MAX_ROWS:
+        raise _too_much(f"{MAX_ROWS:,} rows")
+
+    def typed(name: str, kind: Any) -> str:
+        if str(kind) != "VARCHAR":
+            return name
+        cells = rows.project(f"nullif({name}, '') AS cell").filter("cell NOTNULL")
+        [fits] = cells.aggregate(", ".join(_LOSSLESS.values())).fetchall()
+        cast = next((cast for cast, lossless in zip(_LOSSLESS, fits, strict=True) if lossless), None)
+        return f"nullif({name}, '')::{cast} AS {name}" if cast else name
+
+    return rows.project(", ".join(map(typed, map(identifier, rows.columns), rows.types)))
 
 
 def write_xlsx(reader: pa.RecordBatchReader, stream: BinaryIO) -> None:
@@ -22,28 +51,40 @@ def write_xlsx(reader: pa.RecordBatchReader, stream: BinaryIO) -> None:
     sheet = book.create_sheet("results")
     sheet.freeze_panes = "A2"
     try:
-        sheet.append([_cell(sheet, name) for name in reader.schema.names])
-        for number, row in enumerate(text.rows(reader), 2):
-            if number > MAX_ROWS:
-                raise _too_much(f"{MAX_ROWS:,} rows")
-            sheet.append([_cell(sheet, value) for value in row])
+        sheet.append(_cells(sheet, pa.array(reader.schema.names)))
+        for batch in reader:
+            for row in zip(*(_cells(sheet, column) for column in batch.columns), strict=True):
+                sheet.append(row)
     except BaseException:
         sheet.close()  # Or openpyxl would complain about its open stream, after our message.
         raise
     book.save(stream)
 
 
-def _cell(sheet: Any, value: Any) -> Any:
-    if isinstance(value, list | dict) or (isinstance(value, int) and abs(value) >= 10**_EXACT_DIGITS):
-        value = json.dumps(value, ensure_ascii=False)
-    if not isinstance(value, str):
-        return value
-    if len(value) > MAX_CHARACTERS:
+def _cells(sheet: Any, column: pa.Array) -> list[Any]:
+    if pa.types.is_nested(column.type):
+        column = text.json_texts(column)
+    if not pa.types.is_string(column.type):
+        return [_text_cell(sheet, cell) if isinstance(cell, str) else cell for cell in map(_value, text.values(column))]
+    if (pc.max(pc.utf8_length(column)).as_py() or 0) > MAX_CHARACTERS:
         raise _too_much(f"{MAX_CHARACTERS:,} characters in a cell")
-    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", value))
-    cell.data_type = "s"
-    if text.inert(value) != value:
-        cell.quotePrefix = True  # It then stays text when someone edits it, too.
+    column = pc.replace_substring_regex(column, _NOT_IN_XML, "\N{REPLACEMENT CHARACTER}")
+    risky = pc.or_(text.is_formula(column), pc.starts_with(column, "#"))  # openpyxl takes #N/A for an error.
+    pairs = zip(column.to_pylist(), risky.to_pylist(), strict=True)
+    return [_text_cell(sheet, cell) if is_risky else cell for cell, is_risky in pairs]
+
+
+def _value(value: Any) -> Any:
+    """Excel has no time zones, and no more than fifteen digits."""
+    if isinstance(value, date) and not (isinstance(value, datetime) and value.tzinfo) and value.year > 1900:
+        return value
+    value = text.plain(value)
+    return str(value) if isinstance(value, int) and abs(value) >= 10**_EXACT_DIGITS else value
+
+
+def _text_cell(sheet: Any, value: str) -> Any:
+    cell = WriteOnlyCell(sheet, value)
+    cell.data_type, cell.quotePrefix = "s", True  # It then stays text when someone edits it, too.
     return cell
 
 

@@ -42,6 +42,7 @@ class Examples:
 
 def gather(lake: Lake, model: Model, settings: FitSettings) -> Examples:
     rows, left_out = _labelled_rows(lake, model, settings)
+    _check_enough(rows, settings.target)
     texts = rows["target"].to_pylist()
     numbers = _numbers(texts, settings)
     classes: tuple[str, ...] = ()
@@ -58,15 +59,16 @@ def gather(lake: Lake, model: Model, settings: FitSettings) -> Examples:
     if len(kept) > settings.max_rows:
         left_out["over --max-rows"] = len(kept) - settings.max_rows
         kept = _sample(kept, targets if classes else np.zeros(len(rows)), settings)
-    rows = rows.take(kept)
+    _check_enough(rows := rows.take(kept), settings.target)
     groups = np.unique(rows["group_id"].to_pylist(), return_inverse=True)[1]
-    if groups.max() + 1 < MIN_IMAGES:
-        raise UsageError(
-            f"Only {groups.max() + 1} different images have a {settings.target!r}; label {MIN_IMAGES} or more."
-        )
     folds = _folds(rows["fold"].to_pylist(), settings.folds_column) if settings.folds_column else None
     embeddings = _embeddings(lake, model, rows["image_id"].to_pylist())
     return Examples(embeddings, targets[kept], classes, groups, folds, dict(+left_out))
+
+
+def _check_enough(rows: pa.Table, target: str) -> None:
+    if (count := len(rows["group_id"].unique())) < MIN_IMAGES:
+        raise UsageError(f"Only {count} different images have a {target!r}; label {MIN_IMAGES} or more.")
 
 
 def _labelled_rows(lake: Lake, model: Model, settings: FitSettings) -> tuple[pa.Table, Counter[str]]:
@@ -88,7 +90,7 @@ def _labelled_rows(lake: Lake, model: Model, settings: FitSettings) -> tuple[pa.
     left_out = Counter(filter(None, reasons))
     if left_out.total() == len(rows):
         why = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items()) or "no row was selected"
-        raise UsageError(f"No scored image has a {settings.target!r} ({why}). Label images that the lake has scored.")
+        raise UsageError(f"No row is left to learn {settings.target!r} from: {why}.")
     return rows.filter(pa.array([reason is None for reason in reasons])), left_out
 
 
@@ -96,7 +98,7 @@ def _reason(target: str | None, fold: str | None, image_id: str | None, status: 
     if cells.is_missing(target):
         return f"target {cells.tidy(target)}" if cells.tidy(target) else "empty target"
     if cells.is_missing(fold):
-        return "empty fold"
+        return "empty in --folds-column"
     return "not in the lake" if status is None else "not scored" if image_id is None else None
 
 

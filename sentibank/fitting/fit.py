@@ -12,10 +12,11 @@ from sentibank.fitting.examples import Examples, gather
 from sentibank.fitting.heads import FittedHead, Layer
 from sentibank.fitting.learn import cross_validate, deal_folds, learn
 from sentibank.fitting.settings import FitSettings
-from sentibank.lake.lake import Lake
+from sentibank.lake.lake import Lake, Location, open_lake
 from sentibank.lake.writing import writing
 from sentibank.models import registry
 from sentibank.models.model import Model, check_name
+from sentibank.models.scoring import warn_of_unscored
 from sentibank.sources.listing import absolute
 
 _LISTED_PAIRS = 10
@@ -23,8 +24,9 @@ _LISTED_PAIRS = 10
 log = logging.getLogger(__name__)
 
 
-def fit(lake: Lake, settings: FitSettings) -> dict[str, Any]:
+def fit(lake: Lake | Location, settings: FitSettings) -> dict[str, Any]:
     """The cross-validated figures, as `fit --json` prints them."""
+    warn_of_unscored(lake := open_lake(lake), settings.model)
     if settings.name is None:
         return _train(lake, settings).card
     name = check_name(settings.name)

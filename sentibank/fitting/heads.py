@@ -70,12 +70,6 @@ class FittedHead(Settings):
         """`Layer.apply` for embeddings by the backbone of `model`, which is the one that `model_id` names."""
         return self.layer.apply(feature_matrix(model, self.features, embeddings))
 
-    def probability(self, model: Model, embeddings: np.ndarray) -> np.ndarray:
-        """The probability of the positive class."""
-        if len(self.classes) != 2:
-            raise UsageError(f"Head {self.name!r} has no positive class. Fit one on a column of two classes.")
-        return self.predict(model, embeddings)[:, 1]
-
 
 def names(lake: Lake) -> list[str]:
     keys = (entry.key for entry in lake.store.walk(FOLDER) if entry.key.endswith(".json"))

@@ -96,10 +96,12 @@ def _solve(features: np.ndarray, targets: np.ndarray, classes: int, freedom: flo
     present = np.unique(targets)
     bias[present] = 0
     if len(present) > 1:
+        # scikit-learn 1.10 renamed it, and doesn't run on Python 3.11.
+        penalty = {"alpha": 1 / freedom} if hasattr(LogisticRegression(), "alpha") else {"C": freedom}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            fitted = LogisticRegression(C=freedom, max_iter=200).fit(features, targets)
+            fitted = LogisticRegression(max_iter=200, **penalty).fit(features, targets)
         rows = present[-len(fitted.coef_) :]  # Two classes share one row.
         weight[rows], bias[rows] = fitted.coef_, fitted.intercept_
     return weight, bias

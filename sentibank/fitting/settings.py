@@ -1,10 +1,11 @@
 """What to fit, and from which rows."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sentibank.cells import Decimal
+from sentibank.errors import UsageError
 from sentibank.fitting.heads import Features
 from sentibank.settings import Settings
 
@@ -26,3 +27,11 @@ class FitSettings(Settings):
     """Of more labelled rows than this, a random sample is used."""
     model: str | None = None
     seed: int = Field(0, ge=0, lt=1 << 32)
+
+    @model_validator(mode="after")
+    def _each_has_effect(self) -> Self:
+        if self.url_column and not self.labels:
+            raise UsageError("--url-column applies to --labels. Leave it out.")
+        if self.folds_column and "folds" in self.model_fields_set:
+            raise UsageError("Give --folds or --folds-column, not both.")
+        return self

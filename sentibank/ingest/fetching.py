@@ -3,9 +3,12 @@
 import asyncio
 import os
 import stat
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
+from sentibank.download.budget import Share
 from sentibank.download.client import Downloader, too_many_bytes
 from sentibank.download.pacing import Pacing
 from sentibank.images.decode import BadImage
@@ -28,17 +31,12 @@ class Fetcher:
         self._quarantine = Quarantine()
         self._decoder = ThreadPoolExecutor(1)  # One large picture in memory at a time.
 
-    async def fetch(self, source: str, suspect: bool = False) -> StoredImage:
+    async def fetch(self, source: str, share: Share, suspect: bool = False) -> StoredImage:
         """Raise `BadImage` with the photo's status unless `source` gives a whole image."""
         if not source:
             raise BadImage("unreadable", "the row names no image")
-        if is_s3(source):
-            data = await asyncio.to_thread(self._read, source)
-        elif URL.match(source):
-            data = await self._downloader.fetch(source)
-        else:
-            await asyncio.sleep(0)
-            data = self._read(source)
+        on_the_web = URL.match(source) and not is_s3(source)
+        data = await (self._downloader.fetch if on_the_web else self._read)(source, share)
         loop, limit = asyncio.get_running_loop(), self._settings.max_megapixels
         if suspect:
             return await loop.run_in_executor(self._decoder, self._quarantine.call, examine, data, limit)
@@ -46,15 +44,20 @@ class Fetcher:
             return examine(data, limit)
         return await loop.run_in_executor(self._decoder, examine, data, limit)
 
-    def _read(self, location: str) -> bytes:
+    async def _read(self, location: str, share: Share) -> bytes:
+        async def call(function: Callable[..., Any], *arguments: Any) -> Any:
+            return await asyncio.to_thread(function, *arguments) if is_s3(location) else function(*arguments)
+
+        await asyncio.sleep(0)
         try:
             if not is_s3(location) and not stat.S_ISREG(Path(location).stat().st_mode):
                 raise BadImage("unreadable", "not a regular file")
-            with open_file(location) as stream:
-                if stream.seek(0, os.SEEK_END) > self._settings.max_bytes:
+            with await call(open_file, location) as stream:
+                if (size := stream.seek(0, os.SEEK_END)) > self._settings.max_bytes:
                     raise too_many_bytes(self._settings.max_bytes)
+                await share.take(size)
                 stream.seek(0)
-                return stream.read()
+                return await call(stream.read)
         except (FileNotFoundError, NotADirectoryError):
             raise BadImage("gone", "no such file") from None
         except ValueError:

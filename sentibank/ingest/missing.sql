@@ -8,18 +8,21 @@ CREATE MACRO filled(text) AS nullif(trim(text), '');
 CREATE MACRO pieces(text, separator) AS
     [trim(piece, ' "''[]') FOR piece IN string_split_regex(text, separator) IF trim(piece, ' "''[]') <> ''];
 CREATE MACRO tag_list(text) AS pieces(text, if(regexp_matches(text, '[,;|]'), '[,;|]', '\s+'));
-CREATE MACRO anp_name(text) AS regexp_replace(lower(text), if(regexp_matches(text, '[\s_]'), '[\s_]+', '-+'), '_', 'g');
+CREATE MACRO is_blank(text) AS lower(trim(text)) IN ('na', 'n/a', '#n/a', 'nan', 'null');
+CREATE MACRO anp_name(text) AS
+    regexp_replace(lower(nfc_normalize(text)), if(regexp_matches(text, '[\s_]'), '[\s_]+', '-+'), '_', 'g');
 
 CREATE TEMP TABLE wanted AS
 SELECT source, photo_key(source) AS key, max(stamp) AS stamp, bool_or(barred) AS barred,
-    min(filled(owner)) AS owner, min(filled(title)) AS title, tag_list(min(filled(tags))) AS tags,
-    min(filled(license)) AS license, min(filled(page_url)) AS page_url
+    min(filled(owner)) FILTER (NOT is_blank(owner)) AS owner, min(filled(title)) AS title,
+    tag_list(min(filled(tags))) AS tags, min(filled(license)) AS license, min(filled(page_url)) AS page_url
 FROM asked GROUP BY source;
 
 -- Every list that names a source has a say in its labels.
 CREATE TEMP TABLE labels AS
-SELECT source, string_agg(anps, ',') AS anps
-FROM (SELECT DISTINCT source, anps FROM listed WHERE anps <> '') SEMI JOIN wanted USING (source)
+SELECT source, string_agg(regexp_replace(anps, '\pZ', ' ', 'g'), ',') AS anps
+FROM (SELECT DISTINCT source, anps FROM listed WHERE anps <> '' AND NOT is_blank(anps))
+    SEMI JOIN wanted USING (source)
 GROUP BY source;
 
 CREATE TEMP TABLE changed AS

@@ -60,12 +60,15 @@ class Planner:
         """The staged rows that have a photo, by status, and the commonest failures with their reasons."""
         with sql_errors(), self._connect() as connection:
             connection.execute(
-                "CREATE TEMP TABLE outcome AS SELECT status, reason, count(*) AS n "
+                "CREATE TEMP TABLE outcome AS SELECT status, reason, count(*) AS n, min(source) AS example "
                 f"FROM (SELECT source FROM {self._staged} WHERE {identifier(COUNTED)}) "
                 "JOIN known USING (source) GROUP BY ALL"
             )
             statuses = connection.sql("SELECT status, sum(n) FROM outcome GROUP BY ALL").fetchall()
-            failures = connection.sql("FROM outcome WHERE status <> 'ok' ORDER BY n DESC, reason LIMIT 5").fetchall()
+            failures = connection.sql(  # Only a path is shown: a URL may hold a password or a signature.
+                "SELECT status, reason || if(example LIKE '/%' AND status <> 'forgotten', ', as for ' || example, ''), "
+                "n FROM outcome WHERE status <> 'ok' ORDER BY n DESC, reason LIMIT 5"
+            ).fetchall()
         return Counter(dict(statuses)), failures
 
     def _connect(self) -> duckdb.DuckDBPyConnection:

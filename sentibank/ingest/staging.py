@@ -17,6 +17,7 @@ from sentibank.lake.lake import LakeWriter
 from sentibank.lake.tombstones import OWNER_COLUMNS, Tombstone
 from sentibank.sources.listing import LOOSE_IMAGES, Listing, Row
 
+_CHUNK_CHARACTERS = 32 << 20
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 
 
@@ -64,7 +65,7 @@ def stage(lake: LakeWriter, listings: Sequence[Listing], forgotten: Tombstone, s
 
     def publish(footer: inputs.Footer, path: Path) -> None:
         if stored.get(footer.name) != (footer, schema):
-            inputs.write(lake, footer, pq.ParquetFile(path).iter_batches(inputs.BATCH_ROWS), schema)
+            inputs.write(lake, footer, inputs.row_groups(pq.ParquetFile(path)), schema)
         stored[footer.name] = footer, schema
         staged.files.append(path)
 
@@ -76,9 +77,7 @@ def stage(lake: LakeWriter, listings: Sequence[Listing], forgotten: Tombstone, s
                 publish(*read(listing))
     except SentibankError as error:
         staged.interrupted_by = error
-    for footer, old_schema in stored.values():
-        if old_schema != schema:
-            inputs.write(lake, footer, inputs.batches(lake, footer.name), schema)
+    inputs.conform(lake, stored.values(), schema)
     return staged
 
 
@@ -95,11 +94,20 @@ def _after_earlier_rows(lake: LakeWriter, name: str, columns: Sequence[str], row
     return chain(earlier(), (new[source] for source in list(new) if source in new))
 
 
+def _chunk(rows: Iterator[Row], most: int) -> list[Row]:
+    chunk, characters = [], 0
+    for row in islice(rows, most):
+        chunk.append(row)
+        if (characters := characters + len(row.source) + sum(map(len, filter(None, row.cells)))) > _CHUNK_CHARACTERS:
+            break
+    return chunk
+
+
 def _batches(name: str, rows: Iterator[Row], schema: pa.Schema, forgotten: Tombstone) -> Iterator[pa.RecordBatch]:
     theirs = [column.lower() for column in schema.names[len(schemas.INPUTS) : -len(_HIDDEN)]]
     owners = [index for index, column in enumerate(theirs) if column in OWNER_COLUMNS]
     count = 0
-    while chunk := list(islice(rows, max(inputs.BATCH_ROWS // (1 + len(theirs) // 16), 64))):
+    while chunk := _chunk(rows, max(inputs.BATCH_ROWS // (1 + len(theirs) // 16), 64)):
         sources, stamps, cells, counted = zip(*chunk, strict=True)
         barred = [False] * len(chunk)
         if forgotten:

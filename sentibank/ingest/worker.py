@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from sentibank.download.budget import Budget, Share
 from sentibank.download.client import NotTried
 from sentibank.errors import SentibankError
 from sentibank.images.decode import BadImage
@@ -18,6 +19,7 @@ from sentibank.ingest.settings import IngestSettings
 from sentibank.lake import photos, schemas, tombstones
 from sentibank.lake.forget import forgotten_photo
 from sentibank.lake.lake import IMAGES_PER_ROW_GROUP, LakeWriter
+from sentibank.lake.runs import FRESH_CAUSE
 
 Photo = dict[str, Any]
 
@@ -37,6 +39,7 @@ class Ingester:
         self._lake, self._settings, self._coordinator = lake, settings, coordinator
         self._forgotten_ids = tombstones.everything_forgotten(lake).image_ids
         self._fetcher = Fetcher(settings, coordinator)
+        self._budget = Budget()
 
     async def close(self) -> None:
         await self._fetcher.close()
@@ -61,10 +64,10 @@ class Ingester:
                 await asyncio.to_thread(publish, self._lake, [fetched[image_id] for image_id in granted], rows)
                 counts["new_images"] += len(granted)
 
-        async def work(queue: Iterator[list[Photo]]) -> None:
+        async def work(queue: Iterator[list[Photo]], share: Share) -> None:
             nonlocal held_bytes
             for rows in queue:
-                image = await self._settle(rows, suspect, counts)
+                image = await self._settle(rows, share, suspect, counts)
                 done.extend(rows)
                 advance(len(rows))
                 if image is not None:
@@ -74,27 +77,32 @@ class Ingester:
                 if held_bytes > _SHARD_BYTES or loop.time() > flushed_at + patience:
                     await flush()
                 async with publishing:  # Fetching waits for slow storage, which bounds memory.
-                    pass
+                    image = None
+                share.release()
 
-        queue = iter(twins.values())
+        queue, shares = iter(twins.values()), [Share(self._budget) for _ in range(_AT_ONCE)]
         try:
             async with asyncio.TaskGroup() as workers:
-                for _ in range(_AT_ONCE):
-                    workers.create_task(work(queue))
+                for share in shares:
+                    workers.create_task(work(queue, share))
         except ExceptionGroup as failures:
+            for share in shares:
+                share.release()
             raise failures.exceptions[0] from None
         await flush()
         await self._coordinator.finish(ticket)
         return counts
 
-    async def _settle(self, rows: Sequence[Photo], suspect: bool, counts: Counter[str]) -> StoredImage | None:
+    async def _settle(
+        self, rows: Sequence[Photo], share: Share, suspect: bool, counts: Counter[str]
+    ) -> StoredImage | None:
         """Give a status to the URLs of one photo. The first that gives an image serves them all."""
         failures = []
         counts["tried"] += len(rows)
         counts["fresh"] += sum(row["status"] is None for row in rows)
         for row in rows:
             try:
-                image = await self._fetcher.fetch(row["source"], suspect)
+                image = await self._fetcher.fetch(row["source"], share, suspect)
             except BadImage as error:
                 if error.status == "gone" and row["stamp"] and row["source"][0] == "/" and not self._beside_driver:
                     raise SentibankError(
@@ -114,6 +122,7 @@ class Ingester:
         counts["failed"] += len(rows)
         for row, failure in zip(rows, failures, strict=True):
             counts.update(fresh_failed=row["status"] is None, to_retry=failure.status == "retry")
+            counts[FRESH_CAUSE + failure.reason] += row["status"] is None
             counts.update(skipped=isinstance(failure, NotTried))
             self._fail(row, failure)
         return None

@@ -1,6 +1,7 @@
 """DuckDB over a lake's files. It reads S3 through the lake's own store, so it downloads no extension."""
 
 import glob
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from sentibank.lake import schemas
 from sentibank.lake.lake import Lake
 from sentibank.storage import Store, is_s3
 
+BATCH_ROWS = 2048
 _S3_PROTOCOL = "lake"
 _S3_THREADS = 16
 
@@ -40,7 +42,7 @@ def relation(connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPy
 
 def stream(connection: duckdb.DuckDBPyConnection, sql: str) -> pa.RecordBatchReader:
     """The result of a user's SQL, a batch at a time."""
-    return relation(connection, sql).to_arrow_reader(2048)
+    return relation(connection, sql).to_arrow_reader(BATCH_ROWS)
 
 
 @contextmanager
@@ -49,14 +51,22 @@ def sql_errors() -> Iterator[None]:
     try:
         yield
     except (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError) as error:
-        raise UsageError(" ".join(str(error).partition("\n\nLINE")[0].split())) from None
+        message = " ".join(re.split(r"\n\nLINE|You might need to add|Candidate functions", str(error))[0].split())
+        hint = " A list's own columns are text: cast one as in likes::DOUBLE." * ("VARCHAR" in message)
+        raise UsageError(message + hint) from None
     except duckdb.Error as error:
         raise SentibankError(str(error).partition("\n")[0]) from None
 
 
 def condition(where: str | None) -> str:
     """A user's `--where`, ready to stand beside other conditions even if it ends in a comment."""
-    return f"({where}\n)" if where and where.strip() else "true"
+    if not where or not where.strip():
+        return "true"
+    try:
+        duckdb.extract_statements(f"SELECT 1 WHERE {where}")
+    except duckdb.ParserException as error:
+        raise UsageError(f"--where is not a SQL condition ({str(error).splitlines()[0]}).") from None
+    return f"({where}\n)"
 
 
 def literal(text: str) -> str:

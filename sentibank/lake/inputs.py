@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from sentibank.lake import schemas
 from sentibank.lake.lake import Lake, LakeWriter
@@ -67,7 +68,13 @@ def united_schema(column_sets: Iterable[Sequence[str]]) -> pa.Schema:
 
 
 def batches(lake: Lake, list_name: str) -> Iterator[pa.RecordBatch]:
-    return lake.open("inputs", file_of(list_name)).iter_batches(BATCH_ROWS)
+    return row_groups(lake.open("inputs", file_of(list_name)))
+
+
+def row_groups(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
+    """As they were written, which bounded their size."""
+    for number in range(file.num_row_groups):
+        yield from file.read_row_group(number).to_batches()
 
 
 def write(lake: LakeWriter, footer: Footer, rows: Iterable[pa.RecordBatch], schema: pa.Schema) -> None:
@@ -77,6 +84,25 @@ def write(lake: LakeWriter, footer: Footer, rows: Iterable[pa.RecordBatch], sche
             columns = [own.get(field.name.lower(), pa.nulls(len(batch), field.type)) for field in schema]
             writer.write_batch(pa.record_batch(columns, schema=schema))
         writer.add_key_value_metadata({_FOOTER_KEY: footer.model_dump_json()})
+
+
+def conform(lake: LakeWriter, stored: Iterable[tuple[Footer, pa.Schema]], schema: pa.Schema) -> None:
+    """Bring the lists that have other columns to `schema`."""
+    for footer, old_schema in stored:
+        if old_schema != schema:
+            write(lake, footer, batches(lake, footer.name), schema)
+
+
+def sizes(lake: Lake) -> dict[str, int]:
+    """The rows of each list."""
+    return {name: lake.count("inputs", [file_of(name)]) for name in sorted(catalog(lake))}
+
+
+def remove(lake: LakeWriter, name: str) -> None:
+    """Take a list's rows and columns out of `inputs`. Its photos and scores stay."""
+    lake.delete(f"inputs/{file_of(name)}.parquet")
+    left = catalog(lake)
+    conform(lake, left.values(), united_schema(left[other][0].columns for other in sorted(left)))
 
 
 def blanked(batch: pa.RecordBatch, hidden: Sequence[bool]) -> pa.RecordBatch:

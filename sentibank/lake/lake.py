@@ -1,6 +1,7 @@
 """A lake: Parquet tables in a folder or under an S3 prefix. Every table is a folder of whole, named files."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from sentibank.storage import is_s3, open_store
 if TYPE_CHECKING:
     import duckdb
 
+Location = str | os.PathLike[str]
+
 FORMAT_VERSION = 1
 MANIFEST = "lake.json"
 _DENSE_COLUMNS = {"bytes", "anp", "embedding"}
@@ -26,8 +29,8 @@ IMAGES_PER_ROW_GROUP = 64
 class Lake:
     """Read access, which is safe at any moment."""
 
-    def __init__(self, location: Any) -> None:
-        self.store = open_store(str(location))
+    def __init__(self, location: Location) -> None:
+        self.store = open_store(os.fspath(location))
         self.url = self.store.url
         if (version := self._manifest()["format_version"]) > FORMAT_VERSION:
             raise SentibankError(
@@ -37,12 +40,17 @@ class Lake:
 
     def _manifest(self) -> dict[str, Any]:
         try:
-            return json.loads(self.store.read(MANIFEST))
-        except ValueError:
-            raise SentibankError(f"{self.url}/{MANIFEST} is damaged. Restore it; see docs/tables.md.") from None
-        except (FileNotFoundError, NotADirectoryError):
+            content = self.store.read(MANIFEST)
+        except (FileNotFoundError, NotADirectoryError) as error:
+            cause = " (no such bucket)" * (error.strerror == "No such bucket")
             raise UsageError(
-                f"There is no lake at {self.url}. Check --lake, or make one with `sentibank run`."
+                f"There is no lake at {self.url}{cause}. Check --lake, or make one with `sentibank run`."
+            ) from None
+        try:
+            return json.loads(content)
+        except ValueError:
+            raise SentibankError(
+                f'{self.url}/{MANIFEST} is damaged. Write {{"format_version": 1}} in it, then `sentibank models use`.'
             ) from None
 
     @property
@@ -92,8 +100,15 @@ class Lake:
         return connect(self, model)
 
     def query(self, sql: str, model: str | None = None) -> pa.Table:
-        with self.connect(model) as connection:
-            return connection.sql(sql).to_arrow_table()
+        from sentibank.lake.duck import relation, sql_errors
+
+        with sql_errors(), self.connect(model) as connection:
+            return relation(connection, sql).to_arrow_table()
+
+
+def open_lake(location: Lake | Location) -> Lake:
+    """A lake to read: `query(sql)` gives an Arrow table, and `connect()` a DuckDB connection."""
+    return location if isinstance(location, Lake) else Lake(location)
 
 
 class LakeWriter(Lake):

@@ -1,8 +1,8 @@
 """The record that each run leaves in `runs/`."""
 
 import json
+import logging
 import platform
-import re
 import time
 import uuid
 from collections import Counter, defaultdict
@@ -16,12 +16,15 @@ from typing import Any
 import pyarrow as pa
 
 from sentibank import __version__
+from sentibank.download.urls import without_secrets
 from sentibank.errors import SentibankError
 from sentibank.lake import schemas
 from sentibank.lake.lake import LakeWriter
 
-_URL_SECRETS = re.compile(r"(?<=://)[^/@\s\"]+@|(?<=\?)[^\s\"]*=[^\s\"]*")
-"""The password and the query of a URL."""
+FRESH_CAUSE = "new source failed: "
+"""Starts the names in `Run.counts` that count one reason each."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -46,10 +49,6 @@ class Run:
         return max(self.counts[name] for name in ("tried", "scored", "searched")) / max(self.seconds, 1e-3)
 
     @property
-    def commonest_failure(self) -> str:
-        return "{1} ({0}, {2:,} rows)".format(*self.failures[0]) if self.failures else "unknown"
-
-    @property
     def mean_sentiment(self) -> float | None:
         return self.sentiment_sum / self.counts["scored"] if self.counts["scored"] else None
 
@@ -71,6 +70,8 @@ def recorded(lake: LakeWriter, run: Run) -> Iterator[Run]:
         run.error = str(error) or type(error).__name__
         with suppress(OSError, SentibankError):
             _write(lake, run)
+        if isinstance(error, KeyboardInterrupt):
+            log.warning("Stopped. Finished work is kept, and the same command goes on from there.")
         raise
     _write(lake, run)
 
@@ -85,8 +86,8 @@ def _write(lake: LakeWriter, run: Run) -> None:
     row: dict[str, Any] = {name: getattr(run, name) for name in schemas.RUNS.names if hasattr(run, name)}
     row |= {"run_id": run_id, "versions": json.dumps(versions), "input_rows": run.statuses.total()}
     row |= {
-        "settings": _URL_SECRETS.sub("", json.dumps(run.settings)),
-        "error": run.error and _URL_SECRETS.sub("", run.error),
+        "settings": without_secrets(json.dumps(run.settings)),
+        "error": run.error and without_secrets(run.error),
     }
     row |= {f"n_{status}": run.statuses[status] for status in schemas.STATUSES}
     row |= {name: run.counts[name] for name in ("tried", "failed", "new_images", "scored")}

@@ -1,7 +1,6 @@
-"""Measures the ranges of the `fast` model's int8 layers: python -m sentibank.models.calibration PHOTO..."""
+"""Writes the `fast` model's int8 ranges and its shift: python -m sentibank.models.calibration PHOTO..."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from sentibank.images.preprocess import squash
 from sentibank.models.backbones import build
 from sentibank.models.backbones.dense import Dense
 from sentibank.models.backbones.eight_bit import EightBit
-from sentibank.models.backbones.siglip import ranges_file
+from sentibank.models.backbones.siglip import calibration_file
 from sentibank.models.registry import BUILT_IN
 
 _HEADROOM = 1.15
@@ -30,16 +29,16 @@ _MOST_ERROR = 0.05
 
 @torch.no_grad()
 def calibrate(photos: Sequence[Image.Image]) -> dict[str, Tensor]:
-    network = build(BUILT_IN["fast"])
+    fast = BUILT_IN["fast"]
+    network = build(fast.model_copy(update={"options": fast.options | {"calibration": None}}))
     layers = {name: layer for name, layer in network.named_modules() if isinstance(layer, Dense) and "blocks" in name}
-    seen: defaultdict[Dense, list[Tensor]] = defaultdict(list)
+    seen: dict[Dense, Tensor] = {}
     for layer in layers.values():
-        layer.register_forward_pre_hook(lambda layer, given: seen[layer].append(given[0][0]))
-    for picture in _varied(photos):
-        network(torch.tensor(squash(picture, network.size))[None])
-    found = {}
+        layer.register_forward_pre_hook(lambda layer, given: seen.update({layer: given[0].flatten(0, 1)}))
+    pixels = torch.from_numpy(np.stack([squash(picture, network.size) for picture in _varied(photos)]))
+    found = {"shift": (build(BUILT_IN["default"])(pixels) - network(pixels)).mean(0)}
     for name, layer in layers.items():
-        values, after_gelu = torch.cat(seen.pop(layer)), name.endswith("mlp.1")
+        values, after_gelu = seen.pop(layer), name.endswith("mlp.1")
         measured, unseen = values.tensor_split([3 * len(values) // 4])
         if (error := _error(layer, _ranges(measured, after_gelu), unseen)) <= _MOST_ERROR:
             found[name] = _ranges(values, after_gelu)
@@ -78,4 +77,4 @@ def _error(layer: Dense, ranges: Tensor, values: Tensor) -> float:
 
 if __name__ == "__main__":
     pictures = [decode(Path(path).read_bytes()) for path in sys.argv[1:]]
-    save_file(calibrate(pictures), ranges_file(BUILT_IN["fast"].options["ranges"]))
+    save_file(calibrate(pictures), calibration_file(BUILT_IN["fast"].options["calibration"]))

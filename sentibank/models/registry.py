@@ -16,12 +16,12 @@ from sentibank.models.weights import SIGLIP2
 
 _HEAD_FILES = ("head.json", "head.safetensors")
 _WEIGHTS_FILE = "backbone.safetensors"
-_MERGED = [0, 0, 0, 0, 64, 0, 48, 0, 24, 0, 0, 0]
-"""Tokens merged away in each layer. Early ones still describe only their own patch, and merge badly."""
+_MERGED = [0, 16, 0, 32, 0, 32, 0, 32, 0, 24, 0, 12]
+"""Tokens merged away in each layer, of 196."""
 
 BUILT_IN = {
     "default": BackboneSpec(kind="siglip", published=SIGLIP2),
-    "fast": BackboneSpec(kind="siglip", published=SIGLIP2, options={"merged": _MERGED, "ranges": "fast-1"}),
+    "fast": BackboneSpec(kind="siglip", published=SIGLIP2, options={"merged": _MERGED, "calibration": "fast-1"}),
 }
 
 

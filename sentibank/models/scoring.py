@@ -1,6 +1,7 @@
 """Scoring one shard of `images` into files of the same name in `features` and `scores`."""
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 SET_ASIDE = "set_aside"
 """Holds, for each shard with images that passed ingest and then failed to decode, their ids and the reasons."""
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Backlog:
@@ -38,6 +41,18 @@ def backlog(lake: Lake, model: Model) -> Backlog:
         [shard for shard in left if shard not in embedded],
         {shard: embedded[shard] for shard in left if shard in embedded},
     )
+
+
+def unscored_images(lake: Lake, model_id: str | None) -> int:
+    scored = set(lake.names(schemas.of_model("scores", model_id)))
+    return lake.count("images", [shard for shard in lake.names("images") if shard not in scored])
+
+
+def warn_of_unscored(lake: Lake, name: str | None) -> None:
+    """For commands that read scores, whose results would otherwise just look empty."""
+    if count := unscored_images(lake, model_id := registry.find_id(lake, name)):
+        of_model, flag = (f" from {model_id}", f" --model {model_id}") if model_id else ("", "")
+        log.warning(f"{count:,} of the lake's images have no score{of_model}. Run `sentibank score{flag}`.")
 
 
 def score_pixels(

@@ -120,12 +120,16 @@ def _under_header(header: _Row, rows: list[_Row]) -> Iterator[Entry]:
 
 
 def _refuse_unnamed_values(header: _Row, rows: list[_Row]) -> None:
-    """A column of signed values under an unknown heading is probably sentiment, and must not be dropped unseen."""
+    """Values under an unknown heading are probably sentiment if they are signed, or the only fractions there are."""
     line, headings = header
+    columns = {}
     for index, heading in enumerate(headings):
         cells = [row[index] for _, row in rows if len(row) > index and row[index]]
         numbers = [float(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell)]
-        if numbers and len(numbers) == len(cells) and -2 <= min(numbers) < 0 and max(numbers) <= 2:
+        if numbers and len(numbers) == len(cells) and max(map(abs, numbers)) <= 2:
+            columns[heading] = numbers
+    for heading, numbers in columns.items():
+        if min(numbers) < 0 or (len(columns) == 1 and not all(number.is_integer() for number in numbers)):
             raise UsageError(f"line {line}: name the column {heading!r} sentiment if that is what it is, or remove it")
 
 

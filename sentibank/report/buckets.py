@@ -78,7 +78,7 @@ def _by_size(numbers: Mapping[str, float], counts: Mapping[str, int]) -> Buckets
 
 
 def _number(value: float) -> str:
-    return f"{value:.0f}" if value.is_integer() else f"{value:.6g}"
+    return f"{value:.0f}" if value.is_integer() else f"{value:.4g}" if abs(value) < 1000 else f"{value:.1f}"
 
 
 def _by_class(counts: Mapping[str, int]) -> Buckets:

@@ -24,6 +24,25 @@ _GAPS = """SELECT image_id, abs(scores.p_positive - regions.p_positive) AS gap, 
     FROM regions JOIN scores USING (image_id)"""
 
 
+def check(lake: Lake, model: Model, head: str | None, by: str | None) -> None:
+    """Tell a mistake before the long search for boxes."""
+    if not lake.names("images"):
+        raise UsageError(f"{lake.url} has no images yet. Add some with `sentibank run`.")
+    if head:
+        fitted = heads.load(lake, head)
+        if len(fitted.classes) != 2:
+            raise UsageError(f"Head {head!r} has no positive class. Fit one on a column of two classes.")
+        if registry.load(lake, fitted.model_id).backbone != model.backbone:
+            raise UsageError(f"Head {head!r} was fitted on another backbone's features. Add --model {fitted.model_id}.")
+    if by:
+        with lake.connect() as connection:
+            column = connection.sql(f"SELECT {identifier(column_to_group_by(connection, by))} FROM results")
+            if str(column.types[0]).endswith("[]"):
+                raise UsageError(f"Can't group by {by!r}: it holds several values per image.")
+            if len(column.distinct()) > study.MAX_GROUPS:
+                raise UsageError(f"{by!r} has over {study.MAX_GROUPS} different values. Group by another column.")
+
+
 def subjects(
     lake: Lake, connection: duckdb.DuckDBPyConnection, model: Model, head: str | None = None, by: str | None = None
 ) -> pa.Table:
@@ -69,15 +88,13 @@ def _head_gaps(lake: Lake, model: Model, name: str) -> pa.Table:
     """`_GAPS` with a fitted head's probability in place of `p_positive`, from stored embeddings."""
     head = heads.load(lake, name)
     fitted_on = registry.load(lake, head.model_id)
-    if fitted_on.backbone != model.backbone:
-        raise UsageError(f"Head {name!r} was fitted on another backbone's features. Add --model {head.model_id}.")
     parts = [pa.table({"image_id": pa.array([], pa.string()), "gap": np.empty(0), "area": np.empty(0, np.float32)})]
     for shard, boxes in lake.scan(schemas.of_model("regions", model.id)):
         if len(boxes):
             wholes = lake.read(schemas.of_model("features", model.id), shard, ["image_id", "embedding"])
             wholes = wholes.take(pc.index_in(boxes["image_id"], wholes["image_id"].combine_chunks()))
             whole, part = (
-                head.probability(fitted_on, schemas.to_matrix(rows["embedding"])) for rows in (wholes, boxes)
+                head.predict(fitted_on, schemas.to_matrix(rows["embedding"]))[:, 1] for rows in (wholes, boxes)
             )
             x0, y0, x1, y1 = (boxes[corner].to_numpy() for corner in ("x0", "y0", "x1", "y1"))
             parts.append(

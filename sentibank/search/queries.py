@@ -1,6 +1,7 @@
 """What to look for: an ANP, free text or an example image."""
 
 import difflib
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ from sentibank.sources.listing import IMAGE_SUFFIXES
 
 _IMAGE_ID = re.compile("[0-9a-fA-F]{64}")
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Query:
@@ -28,9 +31,7 @@ class Query:
 def by_anp(lake: Lake, model: Model, text: str) -> Query:
     names, name = [anp.name for anp in model.head.anps], normalise_name(text)
     if name not in names:
-        close = difflib.get_close_matches(name, names)
-        hint = f"The nearest are {', '.join(close)}" if close else "The `anps` table lists them"
-        raise UsageError(f"{text!r} is not one of the model's ANPs. {hint}; --text takes any words.")
+        raise UsageError(f"{_no_such_anp(text, names)}; --text takes any words.")
     return Query(name.replace("_", " "), names.index(name))
 
 
@@ -55,7 +56,18 @@ def by_image(lake: Lake, model: Model, text: str) -> Query:
 
 def by_anything(lake: Lake, model: Model, text: str) -> Query:
     """An ANP if the model has it, an image if it is named like one, and otherwise free text."""
-    if any(anp.name == normalise_name(text) for anp in model.head.anps):
+    names = [anp.name for anp in model.head.anps]
+    if normalise_name(text) in names:
+        log.info(f"Ranking by the probability of the ANP {normalise_name(text)}; --text ranks by likeness to words.")
         return by_anp(lake, model, text)
-    is_image = text.lower().endswith(IMAGE_SUFFIXES) or _IMAGE_ID.fullmatch(text)
-    return (by_image if is_image else by_text)(lake, model, text)
+    if text.lower().endswith(IMAGE_SUFFIXES) or _IMAGE_ID.fullmatch(text):
+        return by_image(lake, model, text)
+    if "_" in text:
+        log.warning(f"{_no_such_anp(text, names)}. Ranking by likeness to its words.")
+    return by_text(lake, model, text.replace("_", " "))
+
+
+def _no_such_anp(text: str, names: list[str]) -> str:
+    close = difflib.get_close_matches(normalise_name(text), names)
+    hint = f"The nearest are {', '.join(close)}" if close else "The `anps` table lists them"
+    return f"{text!r} is not one of the model's ANPs. {hint}"

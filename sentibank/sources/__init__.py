@@ -58,9 +58,11 @@ def _open(text: str, url_column: str | None, search: flickr.FlickrSettings) -> I
         is_file = bool(name) and is_s3(folder) and open_store(folder).stat(name) is not None
     else:
         is_file = Path(location).is_file()
+    if is_file and location.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")):
+        raise UsageError(f"{text} is an archive. Unpack it, and name the folder.")
     if is_file:
         yield open_list(location, url_column) if is_list(location) else locate(location, folder)
-    elif Path(location).is_dir() or (is_s3(location) and not glob.has_magic(text)):
+    elif Path(location).is_dir() or (is_s3(location) and not glob.has_magic(text) and _is_prefix(location)):
         yield from files.open_folder(location)
     elif not glob.has_magic(text):
         raise UsageError(f"{text} doesn't exist. A source is an image, a folder, a glob, an s3:// prefix or a list.")
@@ -70,3 +72,8 @@ def _open(text: str, url_column: str | None, search: flickr.FlickrSettings) -> I
         yield from found
     else:
         yield files.open_glob(text)
+
+
+def _is_prefix(location: str) -> bool:
+    """A missing list is not an empty folder, which a nightly job would pass over. Spark names folders like lists."""
+    return not is_list(location) or next(open_store(location).walk(), None) is not None

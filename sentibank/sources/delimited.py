@@ -71,9 +71,9 @@ def open_bare_list(location: str, head: list[str], url_column: str | None) -> Li
 
     first = next(entries(iter(head)), None)
     if url_column or first is None or any(_SECOND_CELL.search(line.strip()) for line in head if line[0] != "#"):
-        if not (top := next((line.strip() for line in head if line.strip()), "")):
+        if not any(map(str.strip, head)):
             raise EmptySource(f"{location} is empty.")
-        raise header.no_locator(location, re.split(f"[{_SEPARATORS}]", top), url_column)
+        raise header.no_locator(location, [re.split(f"[{_SEPARATORS}]", line.strip()) for line in head[:3]], url_column)
 
     def rows(_: dict[str, Any]) -> Iterator[Row]:
         return (locate(text, folder) for text in entries(lines(location)))

@@ -18,25 +18,25 @@ _SIGNATURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II[*+]\0|MM\0[*+]|....ftyp(avi[fs]|he[iv][cxms]|m[is]f1)",
     re.DOTALL,
 )
-_ANP_FOLDER = re.compile(r"([a-z-]+_[a-z-]+)/[^/]+")
+_ANP_FOLDER = re.compile(r"[a-z-]+_[a-z-]+")
 
 
 def open_folder(location: str) -> Iterator[Listing]:
-    """The images below a folder. If each lies in a folder such as `happy_dog`, that is its ANP.
+    """The images below a folder, with the `folder` that each lies in. If all are like `happy_dog`, that is its ANP.
 
     A folder of VSO's URL lists gives their rows instead.
     """
     store = open_store(location)
-    anps: set[str | None] = set()
+    folders: set[str] = set()
     vso_lists = []
 
     def rows(_: dict[str, Any]) -> Iterator[Row]:
         with Path(found.name).open() as lines:
-            yield from (Row(path, stamp, [anp] if labelled else []) for path, stamp, anp in map(json.loads, lines))
+            for key, stamp in map(json.loads, lines):
+                yield Row(f"{store.url}/{key}", stamp, [key.rpartition("/")[0]] * len(columns))
 
-    with tempfile.NamedTemporaryFile(
-        "w", prefix="sentibank-", delete=False
-    ) as found:  # Closed: there may be thousands.
+    # The file is closed between uses: a run may name thousands of folders.
+    with tempfile.NamedTemporaryFile("w", prefix="sentibank-", delete=False) as found:
         weakref.finalize(rows, Path(found.name).unlink, missing_ok=True)
         for key, _, stamp in store.walk():
             if _is_hidden(key):
@@ -44,14 +44,13 @@ def open_folder(location: str) -> Iterator[Listing]:
             if research.is_vso_list(path := f"{store.url}/{key}"):
                 vso_lists.append(path)
             elif _is_image(path):
-                anp = match[1] if (match := _ANP_FOLDER.fullmatch(key)) else None
-                anps.add(anp)
-                found.write(json.dumps([path, stamp, anp]) + "\n")
-    labelled = len(anps) > 1 and None not in anps
-    if not anps and not vso_lists:
+                folders.add(key.rpartition("/")[0])
+                found.write(json.dumps([key, stamp]) + "\n")
+    if not folders and not vso_lists:
         raise EmptySource(f"There are no images in {location}. To read a list in it, name the list.")
-    if anps:
-        yield Listing(store.url, ["anp"] if labelled else [], rows)
+    columns = ["folder"] * any(folders) + ["anp"] * (len(folders) > 1 and all(map(_ANP_FOLDER.fullmatch, folders)))
+    if folders:
+        yield Listing(store.url, columns, rows)
     if vso_lists:
         yield research.open_vso(f"{store.url}/*.txt", vso_lists)
 

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count, islice
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from sentibank.errors import UsageError
 from sentibank.ontology.anps import PLUTCHIK, normalise_name
@@ -41,7 +41,7 @@ class FlickrSettings(Settings):
     per_anp: int = Field(1000, ge=1, le=1_000_000)
     """The most photos that one run takes from one search, newest first."""
     match: Literal["tag", "text"] = "tag"
-    licenses: tuple[int, ...] = Field(tuple(range(1, 17)), min_length=1)
+    licenses: tuple[NonNegativeInt, ...] = Field(tuple(range(1, 17)), min_length=1)
     """Flickr's licence ids. The default is Creative Commons and the public domain."""
     calls_per_hour: float = Field(3600, gt=0)
 

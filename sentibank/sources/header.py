@@ -46,14 +46,18 @@ def locator(location: str, names: Cells, url_column: str | None) -> int:
             f"In {location}, {rivals} could each locate the images. Pick one with --url-column, or rename it."
         )
     if not found:
-        raise no_locator(location, names, url_column)
+        raise no_locator(location, [names], url_column)
     return found[0]
 
 
-def no_locator(location: str, names: Cells, url_column: str | None) -> UsageError:
+def no_locator(location: str, rows: Sequence[Cells], url_column: str | None) -> UsageError:
+    """It shows the first of the widest `rows`, which is likelier the header than a title is."""
+    names = max(rows, key=lambda row: sum(map(bool, row)), default=[])
     seen = ", ".join(repr(name[:40]) for name in names[:12] if name) or "nothing"
-    wanted = repr(url_column) if url_column else f"named {', '.join(LOCATORS[:-1])} or {LOCATORS[-1]}"
-    return UsageError(f"{location} has no column {wanted}; it starts with {seen}. Add a header, or use --url-column.")
+    if url_column:
+        return UsageError(f"{location} has no column {url_column!r}. Its header may be: {seen}.")
+    wanted = f"{', '.join(LOCATORS[:-1])} or {LOCATORS[-1]}"
+    return UsageError(f"{location} has no column named {wanted}, only {seen}. Add a header, or use --url-column.")
 
 
 def column_names(location: str, names: Cells) -> list[str]:

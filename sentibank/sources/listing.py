@@ -2,7 +2,9 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -57,10 +59,15 @@ def locate(text: str | None, folder: str, cells: Sequence[str | None] = ()) -> R
         return Row(text, None, cells)
     if is_s3(folder) and not text.startswith("/"):
         return Row("s3://" + os.path.normpath(f"{folder[5:]}/{text}"), None, cells)
-    for spelling in (text, text.replace("\\", "/")):  # Lists made on Windows hold backslashes.
-        path = absolute(spelling if spelling.startswith(("/", "~/")) else f"{folder}/{spelling}")
-        try:
+    paths = (absolute(one if one.startswith(("/", "~/")) else f"{folder}/{one}") for one in _spellings(text))
+    for path in paths:
+        with suppress(OSError, ValueError):
             return Row(path, stamp(os.stat(path)), cells)  # noqa: PTH116 (once per row of a large list)
-        except (OSError, ValueError):
-            continue
     return Row(path, None, cells)
+
+
+def _spellings(path: str) -> Iterator[str]:
+    """Lists made on Windows hold backslashes, and a Mac stores an accent apart from its letter."""
+    yield path
+    if "\\" in path or not path.isascii():
+        yield from (unicodedata.normalize(form, path.replace("\\", "/")) for form in ("NFD", "NFC"))

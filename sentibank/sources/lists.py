@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, time
 from itertools import islice
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import pyarrow.parquet as pq
 
 from sentibank.errors import UsageError
 from sentibank.sources import delimited, header, research
 from sentibank.sources.listing import IMAGE_SUFFIXES, EmptySource, Listing, Row, absolute, locate
-from sentibank.sources.streams import lines, open_bytes, suffix
+from sentibank.sources.streams import MAX_LINE_CHARACTERS, lines, open_bytes, suffix
 
 Records = Callable[[], Iterator[tuple[int, header.Cells]]]
 """Streams the rows below a header, each with its line number."""
 
+_MAX_WORKBOOK_BYTES = 500_000_000
 _SUFFIXES = (".txt", ".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
@@ -49,8 +51,10 @@ def _listing(location: str, url_column: str | None, names: header.Cells, records
 
     def rows(_: dict[str, Any]) -> Iterator[Row]:
         for line, cells in records():
-            if not any(cell and not cell.isspace() for cell in cells):
+            if not (text := "".join(filter(None, cells))) or text.isspace():
                 continue
+            if len(text) > MAX_LINE_CHARACTERS:
+                raise UsageError(f"Row {line} of {location} has over {MAX_LINE_CHARACTERS:,} characters. Shorten it.")
             if len(cells) != width:
                 if any(cell and not cell.isspace() for cell in cells[width:]):
                     raise UsageError(
@@ -90,7 +94,7 @@ def _json_lines(location: str) -> tuple[header.Cells, Records]:
 def _parquet(location: str) -> tuple[header.Cells, Records]:
     def records() -> Iterator[header.Cells]:
         with open_bytes(location) as stream:
-            for batch in pq.ParquetFile(stream, buffer_size=1 << 20).iter_batches(8192):
+            for batch in pq.ParquetFile(stream, buffer_size=1 << 20).iter_batches(256):
                 yield from zip(*(map(_text, column.to_pylist()) for column in batch.columns), strict=True)
 
     with open_bytes(location) as stream:
@@ -108,9 +112,11 @@ def _workbook(location: str, url_column: str | None) -> tuple[header.Cells, Reco
     def sheets() -> Iterator[tuple[str, Iterator[header.Cells]]]:
         with open_bytes(location) as stream:
             try:
+                if sum(part.file_size for part in ZipFile(stream).infolist()) > _MAX_WORKBOOK_BYTES:
+                    raise UsageError(f"{location} unpacks to over {_MAX_WORKBOOK_BYTES // 10**6} MB. Save it as CSV.")
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-            except KeyError:
-                raise UsageError(f"{location} is not an Excel workbook.") from None
+            except (KeyError, BadZipFile):
+                raise UsageError(f"{location} is not an xlsx workbook, or has a password.") from None
             for sheet in book.worksheets:
                 sheet.reset_dimensions()
                 yield sheet.title, ([shown(cell) for cell in row] for row in sheet.iter_rows())
@@ -118,9 +124,7 @@ def _workbook(location: str, url_column: str | None) -> tuple[header.Cells, Reco
     heads = {title: list(islice(rows, header.SEARCHED_ROWS)) for title, rows in sheets()}
     found = {title: at for title, head in heads.items() if (at := header.find_header(head, url_column)) is not None}
     if not found:
-        raise header.no_locator(
-            location, next((row for head in heads.values() for row in head if any(row)), []), url_column
-        )
+        raise header.no_locator(location, [row for head in heads.values() for row in head], url_column)
     if len(found) > 1:
         raise UsageError(
             f"In {location}, sheets {' and '.join(map(repr, found))} each list images. Save each on its own."

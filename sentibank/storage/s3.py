@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, cast
 import boto3
 import pyarrow as pa
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ProfileNotFound
 
 from sentibank.errors import UsageError
 from sentibank.storage.base import Entry
@@ -22,10 +22,13 @@ _IN_MEMORY_BYTES = 256 << 20
 @cache
 def _client() -> Any:
     """Standard retries back off on SlowDown and 5xx; `AWS_MAX_ATTEMPTS` overrides their number."""
-    session = boto3.Session()
-    attempts = session._session.get_config_variable("max_attempts") or 6
-    retries = {"mode": "standard", "total_max_attempts": attempts}
-    return session.client("s3", config=Config(retries=retries, max_pool_connections=64, connect_timeout=10))
+    try:
+        session = boto3.Session()
+        attempts = session._session.get_config_variable("max_attempts") or 6
+        retries = {"mode": "standard", "total_max_attempts": attempts}
+        return session.client("s3", config=Config(retries=retries, max_pool_connections=64, connect_timeout=10))
+    except (ValueError, ProfileNotFound) as error:
+        raise UsageError(f"An AWS_ variable or ~/.aws/config holds a wrong value: {error}") from None
 
 
 class _Conflict(OSError):

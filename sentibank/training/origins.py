@@ -1,5 +1,9 @@
 """The backbone that a recipe starts from, as `--backbone` and `--weights` name it."""
 
+from pathlib import Path
+
+from pydantic import Field
+
 from sentibank.errors import UsageError
 from sentibank.lake.lake import LakeWriter
 from sentibank.models import registry
@@ -13,7 +17,7 @@ TIMM = "timm/"
 class Origin(Settings):
     backbone: str | None = None
     """A built-in model, one of the lake's, or `timm/<name>`."""
-    image_size: int | None = None
+    image_size: int | None = Field(None, ge=32, le=2048)
     weights: str | None = None
     """CaffeNet's, as a model of the lake or a `.caffemodel`."""
     mean: str | None = None
@@ -60,4 +64,4 @@ def _caffenet(lake: LakeWriter, origin: Origin) -> BackboneSpec:
 
 
 def _is_file(weights: str) -> bool:
-    return "/" in weights or weights.endswith(".caffemodel")
+    return "/" in weights or weights.endswith(".caffemodel") or Path(weights).is_file()

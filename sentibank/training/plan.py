@@ -18,7 +18,7 @@ from sentibank.models.head import Head
 from sentibank.models.model import BackboneSpec, Model
 from sentibank.ontology.anps import Anp, make_anp
 from sentibank.ontology.files import default_ontology, read_ontology
-from sentibank.training import examples
+from sentibank.training import examples, seen
 from sentibank.training.checkpoints import Checkpoints, section
 from sentibank.training.examples import Examples
 from sentibank.training.recipes import Recipe
@@ -132,6 +132,8 @@ def publish(lake: LakeWriter, plan: Plan, facts: dict[str, Any]) -> Model:
         "resumed_at": progress["resumed_at"],
     }
     model = Model(plan.name, backbone, head, card | facts)
+    learnt = read_split(lake).filter(pc.field("split") != "test")["image_id"].to_pylist()
+    seen.record(lake, model.id, learnt, plan.backbone)
     registry.save(lake, model, weights)
     checkpoints.clear()
     return model

@@ -21,7 +21,7 @@ class Recipe(Settings):
     optimizer: Literal["adamw", "sgd"] = "adamw"
     """AdamW warms up and follows a cosine. SGD has momentum, and divides its rate by ten at 40% and 80% of the run."""
     rate: float = Field(gt=0)
-    batch_size: int = Field(256, ge=1)
+    batch_size: int = Field(256, ge=1, le=1 << 16)
     """Across all workers."""
     steps: int | None = Field(None, ge=1)
     epochs: float | None = Field(None, gt=0)

@@ -19,6 +19,8 @@ class SplitSettings(Settings):
     validation_per_anp: int | None = Field(None, ge=0)
     """By default half as many as for test."""
     seed: int = Field(0, ge=0)
+    fresh: bool = False
+    """Whether to draw as if there had been no earlier split."""
 
     @property
     def quotas(self) -> dict[str, int]:

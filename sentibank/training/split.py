@@ -27,6 +27,8 @@ class SplitReport:
     """Both by reason."""
     without_owner: int
     """Images in the split whose publisher is unknown, and so may be on two sides."""
+    tested_before: int
+    """Images that an earlier split had in test, and that are therefore kept from training."""
     moved_to_test: int
     """Images that an earlier split had in train or validation."""
 
@@ -46,20 +48,23 @@ def write_split(lake: LakeWriter, settings: SplitSettings) -> SplitReport:
     labels = [Label(*key, group_of[key[0]], tuple(sorted(owners))) for key, owners in photo_labels(lake).items()]
     if not labels:
         raise UsageError("No photo has a label. Ingest a list with an `anp` column, or run `sentibank ontology build`.")
-    old = {table: lake.read(table, _CURRENT).to_pylist() for table in ("splits", _RETIRED) if lake.has(table, _CURRENT)}
+    history = () if settings.fresh else ("splits", _RETIRED)
+    old = {table: lake.read(table, _CURRENT).to_pylist() for table in history if lake.has(table, _CURRENT)}
     earlier = {(row["image_id"], row["anp"]): row["split"] for row in old.get("splits", ())}
     tested = {row["image_id"] for rows in old.values() for row in rows if row["split"] == "test"}
     sides, dropped_labels, dropped_anps = assign(labels, settings, earlier, {group_of[image] for image in tested})
     if not sides:
         anp, count = Counter(label.anp for label in labels).most_common(1)[0]
         raise UsageError(
-            f"No ANP can be split: mostly {dropped_anps.most_common(1)[0][0]}. The largest, {anp!r}, has {count:,} "
-            "images. Lower --min-images and --test-per-anp."
+            f"No ANP can be split, most often because {dropped_anps.most_common(1)[0][0]}. The largest, {anp!r}, "
+            f"has {count:,} images. Lower --min-images and --test-per-anp."
         )
     images = {side: {label.image_id for label in sides if sides[label] == side} for side in SIDES}
     if retired := tested - images["test"] | {row["image_id"] for row in old.get(_RETIRED, ())}:
         _write(lake, _RETIRED, [(image_id, None, None, "test") for image_id in retired])
     _write(lake, "splits", [(*label[:2], next(iter(label.owners), None), side) for label, side in sides.items()])
+    if settings.fresh:
+        lake.delete(f"{_RETIRED}/{_CURRENT}.parquet")
     return SplitReport(
         anps=len({label.anp for label in sides}),
         labels={side: sum(found == side for found in sides.values()) for side in SIDES},
@@ -67,6 +72,7 @@ def write_split(lake: LakeWriter, settings: SplitSettings) -> SplitReport:
         dropped_labels=dict(dropped_labels.most_common()),
         dropped_anps=dict(dropped_anps),
         without_owner=len({label.image_id for label in sides if not label.owners}),
+        tested_before=len(tested),
         moved_to_test=len(images["test"] & {image_id for (image_id, _), side in earlier.items() if side != "test"}),
     )
 

@@ -88,7 +88,7 @@ def test_arguments_arrive_as_typed_and_the_status_comes_back(cluster, tmp_path, 
 def test_a_wrong_token_or_address_is_one_line(cluster):
     assert submit(cluster, "status", token="f" * 64) == (
         1,
-        f"Error: {cluster.url} refused the token. Put the cluster's own in RAY_AUTH_TOKEN.\n",
+        f"Error: {cluster.url} needs the cluster's own token. Put it in RAY_AUTH_TOKEN.\n",
     )
     code, output = finish(start(cluster, "submit", "--address", "http://127.0.0.1:9", "--", "status"))
     assert (code, output.count("\n")) == (1, 1)

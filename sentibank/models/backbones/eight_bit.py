@@ -27,7 +27,7 @@ class EightBit(nn.Module):
         self._bias = F.linear(mean, layer.weight, layer.bias) - self._scales * (whole @ ((mean - low) / step))
         self._weight = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), [TYPICAL_ROWS, layer.in_features])
         self._zeros = torch.zeros(layer.out_features, dtype=torch.long)
-        self._output = (1.0, 0, output, *(("gelu", [], "none") if layer.gelu else ("none", [], "")))
+        self._output: tuple[object, ...] = (1.0, 0, output, *(("gelu", [], "none") if layer.gelu else ("none", [], "")))
 
     def forward(self, values: Tensor) -> Tensor:
         levels = torch.addcmul(self._offset, values, self._gain).clamp_(0, 255)

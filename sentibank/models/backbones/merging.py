@@ -2,18 +2,16 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 
-def merge_tokens(tokens: Tensor, counts: Tensor | None, keys: Tensor, merged: int) -> tuple[Tensor, Tensor]:
-    """Fold `merged` of the even tokens into the odd token whose key is nearest.
+def merge_tokens(tokens: Tensor, counts: Tensor | None, merged: int) -> tuple[Tensor, Tensor]:
+    """Fold `merged` of the even tokens into the nearest odd ones. Their own distance does better than their keys'.
 
     `counts` (n, tokens, 1) is how many patches each token stands for, and weights the average.
     """
     counts = torch.ones_like(tokens[..., :1]) if counts is None else counts
-    keys = F.normalize(keys.float(), dim=-1)
-    likeness, partner = (keys[:, ::2] @ keys[:, 1::2].mT).max(-1)
-    order = likeness.argsort(descending=True)
+    distance, partner = torch.cdist(tokens[:, ::2].float(), tokens[:, 1::2].float()).min(-1)
+    order = distance.argsort()
     going, staying = order[:, :merged], order[:, merged:]
     rows = torch.arange(len(tokens), device=tokens.device)[:, None]
     targets = partner.gather(1, going)[..., None]

@@ -54,7 +54,7 @@ class _Block(nn.Module):
         query, key, value = _heads(self.qkv(self.norm1(tokens)), 3)
         tokens = tokens + self.out(_attend(query, key, value, counts))
         if self.merged:
-            tokens, counts = merge_tokens(tokens, counts, key.mean(1), self.merged)
+            tokens, counts = merge_tokens(tokens, counts, self.merged)
         return tokens + self.mlp(self.norm2(tokens)), counts
 
 
@@ -75,15 +75,16 @@ class _Pool(nn.Module):
 
 
 class Siglip(Backbone):
-    """Its embeddings have unit length. `merged` is how many tokens each layer merges away, and `ranges` names the
-    file that lets layers multiply in int8 on a CPU.
+    """Its embeddings have unit length. `merged` is how many tokens each layer merges away, and `calibration` names a
+    file with the ranges of the layers that multiply in int8 on a CPU, and the `shift` that undoes merging's bias.
     """
 
     size, width = PATCH * GRID, WIDTH
 
-    def __init__(self, merged: list[int] | None = None, ranges: str | None = None) -> None:
+    def __init__(self, merged: list[int] | None = None, calibration: str | None = None) -> None:
         super().__init__()
-        self.ranges = ranges
+        self._ranges = load_file(calibration_file(calibration)) if calibration else {}
+        self.shift = nn.Buffer(self._ranges.pop("shift"), persistent=False) if calibration else None
         self.patches = Dense(3 * PATCH * PATCH, WIDTH)
         self.positions = nn.Parameter(torch.empty(GRID * GRID, WIDTH))
         self.blocks = nn.ModuleList(_Block(count) for count in merged or [0] * DEPTH)
@@ -94,18 +95,19 @@ class Siglip(Backbone):
         tokens, counts = self.patches((patches / 127.5 - 1).to(self.positions.dtype)) + self.positions, None
         for block in self.blocks:
             tokens, counts = block(tokens, counts)
-        return F.normalize(self.pool(self.norm(tokens), counts).float())
+        embeddings = F.normalize(self.pool(self.norm(tokens), counts).float())
+        return embeddings if self.shift is None else F.normalize(embeddings + self.shift)
 
     def for_inference(self, device: torch.device) -> Self:
         super().for_inference(device)
         if device.type == "cpu":
-            quantise(self, load_file(ranges_file(self.ranges)) if self.ranges else {}, best_dtype(device))
+            quantise(self, self._ranges, best_dtype(device))
             freeze_for_cpu(self, best_dtype(device))
         return self
 
 
-def ranges_file(name: str) -> Path:
-    """A model's id holds only the name, so a released file stays as it is, and new ranges get a new name."""
+def calibration_file(name: str) -> Path:
+    """A model's id holds only the name, so a released file stays as it is, and a new one gets a new name."""
     return Path(__file__).parents[1] / "default" / f"{name}.safetensors"
 
 

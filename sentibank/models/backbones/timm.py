@@ -11,8 +11,6 @@ from sentibank.models.backbones.base import Backbone
 from sentibank.models.model import BackboneSpec
 from sentibank.models.weights import HubModel, fetch
 
-_SMALLEST_SIZE = 32
-
 
 class Timm(Backbone):
     def __init__(self, name: str, size: int, **loading: Any) -> None:
@@ -37,8 +35,6 @@ def published_spec(repo: str, size: int | None = None) -> BackboneSpec:
         config = None
     if config is None or not config.hf_hub_id:
         raise UsageError(f"timm has no pretrained model {name!r}. Name one like timm/resnet18.a1_in1k.")
-    if size is not None and size < _SMALLEST_SIZE:
-        raise UsageError(f"--image-size must be {_SMALLEST_SIZE} or more.")
     latest = HubModel(repo=config.hf_hub_id, revision="main", files=("model.safetensors",))
     options = {"name": f"{config.architecture}.{config.tag}", "size": size or config.input_size[-1]}
     return BackboneSpec(

@@ -7,6 +7,7 @@ import pytest
 from aiohttp.abc import AbstractResolver
 
 from sentibank.download import client
+from sentibank.download.budget import Budget, Share
 from sentibank.download.guard import is_public
 from sentibank.download.pacing import Pacer
 from sentibank.download.settings import DownloadSettings
@@ -39,7 +40,7 @@ def fetch(*urls, max_bytes=10**6, **settings):
         results = []
         for url in urls:
             try:
-                results.append(await downloader.fetch(url))
+                results.append(await downloader.fetch(url, Share(Budget())))
             except BadImage as error:
                 results.append(f"{error.status}: {error.reason}")
         await downloader.close()

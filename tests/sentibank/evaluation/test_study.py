@@ -30,7 +30,7 @@ def test_models_stand_side_by_side(evaluate, tmp_path):
     assert (muddled["lacking_anps"], muddled["retrieval"]["per_anp"]["red_wall"]) == (1, 0)
     assert all(example["top_anps"][:1] == example["labels"] for example in right["examples"])
     page = (tmp_path / "page.html").read_text()
-    assert (page.count("data:image/jpeg"), page.count("data:image/png")) == (12, 2)
+    assert (page.count("data:image/webp"), page.count("data:image/png")) == (12, 2)
     assert "100.0% (75.8% to 100.0%)" in evaluate().out
 
 

@@ -67,7 +67,7 @@ def test_a_number_is_learnt_and_a_long_tail_on_a_log_scale(fit):
 
 def test_given_folds_are_used_and_rows_with_none_are_left_out(fit):
     card = fit("--target", "mood", "--folds-column", "fold", "--json").json
-    assert (card["folds"], card["rows"], card["left_out"]) == (3, 81, {"empty fold": 10})
+    assert (card["folds"], card["rows"], card["left_out"]) == (3, 81, {"empty in --folds-column": 10})
 
 
 def test_where_and_max_rows_narrow_the_rows(fit):

@@ -6,7 +6,6 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from sentibank.errors import UsageError
 from sentibank.fitting import heads
 from sentibank.lake import schemas
 from sentibank.lake.lake import Lake, LakeWriter
@@ -35,9 +34,9 @@ def test_saved_heads_show_in_results_and_share_one_schema(cli, location, tmp_pat
     assert agreeing > 0.9 and error < 0.2
     head = heads.load(lake, "mood")
     stored = [row[0] for row in rows(location, "SELECT mood_probability FROM results ORDER BY row")]
-    assert head.probability(MODEL, np.stack([embedding(seed) for seed in range(30)])) == pytest.approx(stored, abs=1e-5)
-    with pytest.raises(UsageError, match="two classes"):
-        heads.load(lake, "pet").probability(MODEL, embedding(0)[None])
+    predicted = head.predict(MODEL, np.stack([embedding(seed) for seed in range(30)]))[:, 1]
+    assert predicted == pytest.approx(stored, abs=1e-5)
+    assert "two classes" in cli("saliency", "--lake", location, "--head", "pet").err
 
     assert cli("forget", "--lake", location, tmp_path / "0.jpg").code == 0
     left = cli("heads", "--lake", location, "--remove", "pet", "--json").json
@@ -73,7 +72,7 @@ def test_a_head_reads_its_own_model_s_pairs_after_the_current_model_changes(cli,
     other = replace(MODEL, head=Head.from_linear(MODEL.head.anps[:2], -np.eye(2, WIDTH), np.zeros(2)))
     plant(lake, other, lambda _: embedding(100))
     assert cli("score", "--lake", lake).code == 0
-    expected = heads.load(Lake(lake), "mine").probability(MODEL, embedding(100)[None])[0]
+    expected = heads.load(Lake(lake), "mine").predict(MODEL, embedding(100)[None])[0, 1]
     assert rows(lake, "SELECT mine_probability FROM results WHERE file ISNULL") == [(pytest.approx(expected),)]
 
 

@@ -92,7 +92,7 @@ def test_build_says_what_to_change(cli, listed, tmp_path):
     ingest(lake := tmp_path / "lake", listed)
     build = ("ontology", "build", "--lake", lake, "--output", tmp_path / "found.csv")
     assert "They have: Description, anp, file" in cli(*build, "--column", "caption").err
-    assert "Lower --min-publishers" in cli(*build, "--min-publishers", 9).err
+    assert "fewer than 9 publishers" in cli(*build, "--min-publishers", 9).err
     assert not (tmp_path / "found.csv").exists()
 
 

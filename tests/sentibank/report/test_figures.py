@@ -49,7 +49,7 @@ def test_the_commonest_pair_and_the_extremes_agree_with_sql(scope):
 
 
 def named(texts, column="x", **settings):
-    buckets = make_buckets(dict.fromkeys(texts, 1), column, ReportSettings(**settings))
+    buckets = make_buckets(dict.fromkeys(texts, 1), column, ReportSettings(by=column, **settings))
     return [buckets.names[buckets.of_text[text]] for text in texts]
 
 

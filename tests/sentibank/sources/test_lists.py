@@ -91,7 +91,7 @@ def test_paths_start_from_the_lists_folder(tmp_path):
         ("l.csv.gz", gzip.compress(CLEAN.encode())[:30], "Can't read"),
         ("l.jsonl", '{"url": "a"}\n[1]\n', "Line 2"),
         ("l.parquet", "url\n", "Can't read"),
-        ("l.xlsx", "url\n", "Can't read"),
+        ("l.xlsx", "url\n", "not an xlsx workbook"),
         ("l.csv", "url," + "x" * (1 << 22), "line of over"),
     ],
     ids=lambda value: str(value)[:16],
