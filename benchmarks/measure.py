@@ -43,7 +43,9 @@ def measure(command: Sequence[object], environment: dict[str, str] | None = None
         while process.poll() is None:
             memory, ticks = 0, ticks + 1
             with suppress(psutil.Error):
-                for member in [root := psutil.Process(process.pid), *root.children(recursive=True)]:
+                root = psutil.Process(process.pid)
+                peak = max(peak, root.memory_info().rss)  # It is cheap, and a short command needs every sample.
+                for member in [root, *root.children(recursive=True)]:
                     with suppress(psutil.Error):
                         cpu[member.pid] = sum(member.cpu_times()[:2])
                         memory += member.memory_full_info().pss if ticks % 10 == 3 else 0

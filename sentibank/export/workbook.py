@@ -18,14 +18,15 @@ _EXACT_DIGITS = 15
 _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 
 _DAY = r"(19\d[1-9]|19[1-9]0|2\d\d\d)-\d\d-\d\d"
-_LOSSLESS = {
-    "DOUBLE": r"""bool_and(cell ~ '-?(0|[1-9]\d*)(\.\d+)?' AND cell <> '-0'
-            AND length(ltrim(replace(cell, '.', ''), '-0')) <= if(cell LIKE '%.%', 17, 11))
-        AND (NOT bool_or(cell ~ '.*\.\d+0') OR count(DISTINCT length(split_part(cell, '.', 2))) = 1)""",
-    "DATE": rf"bool_and(cell ~ '{_DAY}' AND TRY_CAST(cell AS DATE) NOTNULL)",
-    "TIMESTAMP": rf"bool_and(cell ~ '{_DAY}( \d\d:\d\d:\d\d)?' AND TRY_CAST(cell AS TIMESTAMP) NOTNULL)",
+_EVERY_CELL = {
+    "DOUBLE": r"""regexp_full_match(cell, '-?(0|[1-9]\d{0,10})(\.\d+)?') AND cell <> '-0'
+        AND length(ltrim(replace(cell, '.', ''), '-0')) <= 17""",
+    "DATE": f"regexp_full_match(cell, '{_DAY}') AND TRY_CAST(cell AS DATE) NOTNULL",
+    "TIMESTAMP": rf"regexp_full_match(cell, '{_DAY}( \d\d:\d\d:\d\d)?') AND TRY_CAST(cell AS TIMESTAMP) NOTNULL",
 }
-"""When a column of text is a type's plain spelling. Codes such as 0042, 1.10 and long ids are not."""
+"""When a column of text is a type's plain spelling. Codes such as 0042 and long ids are not."""
+_LIKE_VERSIONS = r"bool_or(regexp_matches(cell, '\.\d+0$')) AND count(DISTINCT length(split_part(cell, '.', 2))) > 1"
+"""1.10 beside 1.9, unlike 1.10 beside 1.90."""
 
 
 def with_types(rows: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
@@ -37,8 +38,9 @@ def with_types(rows: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
         if str(kind) != "VARCHAR":
             return name
         cells = rows.project(f"nullif({name}, '') AS cell").filter("cell NOTNULL")
-        [fits] = cells.aggregate(", ".join(_LOSSLESS.values())).fetchall()
-        cast = next((cast for cast, lossless in zip(_LOSSLESS, fits, strict=True) if lossless), None)
+        tests = (f"bool_and({test})" for test in _EVERY_CELL.values())
+        [(versions, *fits)] = cells.aggregate(", ".join([_LIKE_VERSIONS, *tests])).fetchall()
+        cast = next((cast for cast, fit in zip(_EVERY_CELL, fits, strict=True) if fit and not versions), None)
         return f"nullif({name}, '')::{cast} AS {name}" if cast else name
 
     return rows.project(", ".join(map(typed, map(identifier, rows.columns), rows.types)))

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from sentibank.models.text_tower import encode_texts
 from sentibank.models.weights import SIGLIP2
 from sentibank.storage import open_store
 
@@ -55,6 +54,8 @@ def _cached(prompts: list[str]) -> dict[str, np.ndarray]:
 
 
 def _encode(prompts: list[str]) -> dict[str, np.ndarray]:
+    from sentibank.models.text_tower import encode_texts  # The default head needs no torch.
+
     return dict(zip(prompts, encode_texts(prompts).astype(np.float16), strict=True))
 
 

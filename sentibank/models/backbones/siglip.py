@@ -4,6 +4,7 @@ Importing transformers would cost every worker several seconds, and its layers c
 CPU kernels. A test holds this module to the same output.
 """
 
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,7 +36,7 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, counts: Tensor | None) ->
     return attend(query, key, value, None if counts is None else counts.log().mT[:, None].to(query.dtype))
 
 
-def _norm() -> nn.LayerNorm:
+def layer_norm() -> nn.LayerNorm:
     return nn.LayerNorm(WIDTH, eps=1e-6)
 
 
@@ -43,12 +44,12 @@ def _mlp() -> nn.Sequential:
     return nn.Sequential(Dense(WIDTH, 4 * WIDTH, gelu=True), Dense(4 * WIDTH, WIDTH))
 
 
-class _Block(nn.Module):
+class Block(nn.Module):
     def __init__(self, merged: int) -> None:
         super().__init__()
         self.merged = merged
-        self.norm1, self.qkv, self.out = _norm(), Dense(WIDTH, 3 * WIDTH), Dense(WIDTH, WIDTH)
-        self.norm2, self.mlp = _norm(), _mlp()
+        self.norm1, self.qkv, self.out = layer_norm(), Dense(WIDTH, 3 * WIDTH), Dense(WIDTH, WIDTH)
+        self.norm2, self.mlp = layer_norm(), _mlp()
 
     def forward(self, tokens: Tensor, counts: Tensor | None) -> tuple[Tensor, Tensor | None]:
         query, key, value = _heads(self.qkv(self.norm1(tokens)), 3)
@@ -65,7 +66,7 @@ class _Pool(nn.Module):
         super().__init__()
         self.probe = nn.Parameter(torch.empty(1, 1, WIDTH))
         self.query, self.key_value, self.out = Dense(WIDTH, WIDTH), Dense(WIDTH, 2 * WIDTH), Dense(WIDTH, WIDTH)
-        self.norm, self.mlp = _norm(), _mlp()
+        self.norm, self.mlp = layer_norm(), _mlp()
 
     def forward(self, tokens: Tensor, counts: Tensor | None) -> Tensor:
         (query,) = _heads(self.query(self.probe).expand(len(tokens), -1, -1), 1)
@@ -87,8 +88,8 @@ class Siglip(Backbone):
         self.shift = nn.Buffer(self._ranges.pop("shift"), persistent=False) if calibration else None
         self.patches = Dense(3 * PATCH * PATCH, WIDTH)
         self.positions = nn.Parameter(torch.empty(GRID * GRID, WIDTH))
-        self.blocks = nn.ModuleList(_Block(count) for count in merged or [0] * DEPTH)
-        self.norm, self.pool = _norm(), _Pool()
+        self.blocks = nn.ModuleList(Block(count) for count in merged or [0] * DEPTH)
+        self.norm, self.pool = layer_norm(), _Pool()
 
     def forward(self, pixels: Tensor) -> Tensor:
         patches = pixels.reshape(-1, 3, GRID, PATCH, GRID, PATCH).permute(0, 2, 4, 1, 3, 5).flatten(3).flatten(1, 2)
@@ -116,27 +117,31 @@ def build(spec: BackboneSpec) -> Siglip:
         network = Siglip(**spec.options)
     if spec.published is not None:
         with safe_open(fetch(spec.published) / "model.safetensors", "pt") as checkpoint:
-            network.load_state_dict(_renamed(checkpoint), assign=True)
+            network.load_state_dict(_image_state(checkpoint), assign=True)
     return network
 
 
-def _renamed(checkpoint: Any) -> dict[str, Tensor]:
-    """The checkpoint's image tower under this module's names."""
+def block_state(checkpoint: Any, tower: str) -> dict[str, Tensor]:
+    """The layers of the checkpoint's `vision_model` or `text_model`, under the names of `blocks`."""
+    names = {"norm1": ["layer_norm1"], "qkv": [f"self_attn.{letter}_proj" for letter in "qkv"]}
+    names |= {"out": ["self_attn.out_proj"], "norm2": ["layer_norm2"], "mlp.0": ["mlp.fc1"], "mlp.1": ["mlp.fc2"]}
+    state = {}
+    for n, (new, old), part in product(range(DEPTH), names.items(), ("weight", "bias")):
+        pieces = [checkpoint.get_tensor(f"{tower}.encoder.layers.{n}.{name}.{part}") for name in old]
+        state[f"blocks.{n}.{new}.{part}"] = torch.cat(pieces) if len(pieces) > 1 else pieces[0]
+    return state
 
+
+def _image_state(checkpoint: Any) -> dict[str, Tensor]:
     def get(name: str) -> Tensor:
         return checkpoint.get_tensor(f"vision_model.{name}")
 
     same = {"norm": "post_layernorm", "pool.out": "head.attention.out_proj", "pool.norm": "head.layernorm"}
     same |= {"pool.mlp.0": "head.mlp.fc1", "pool.mlp.1": "head.mlp.fc2", "patches": "embeddings.patch_embedding"}
-    in_layer = {"norm1": "layer_norm1", "norm2": "layer_norm2", "out": "self_attn.out_proj"}
-    in_layer |= {"mlp.0": "mlp.fc1", "mlp.1": "mlp.fc2"}
-    same |= {f"blocks.{n}.{new}": f"encoder.layers.{n}.{old}" for n in range(DEPTH) for new, old in in_layer.items()}
-    state = {"positions": get("embeddings.position_embedding.weight"), "pool.probe": get("head.probe")}
+    state = block_state(checkpoint, "vision_model")
+    state |= {"positions": get("embeddings.position_embedding.weight"), "pool.probe": get("head.probe")}
     for part in ("weight", "bias"):
         state |= {f"{new}.{part}": get(f"{old}.{part}") for new, old in same.items()}
-        for n in range(DEPTH):
-            projections = [get(f"encoder.layers.{n}.self_attn.{letter}_proj.{part}") for letter in "qkv"]
-            state[f"blocks.{n}.qkv.{part}"] = torch.cat(projections)
         query, key_value = get(f"head.attention.in_proj_{part}").split([WIDTH, 2 * WIDTH])
         state |= {f"pool.query.{part}": query.clone(), f"pool.key_value.{part}": key_value.clone()}
     return state | {"patches.weight": state["patches.weight"].flatten(1)}

@@ -11,6 +11,7 @@ from sentibank.models import weights
 from sentibank.models.backbones import build
 from sentibank.models.embedder import Embedder
 from sentibank.models.registry import BUILT_IN, built_in
+from sentibank.models.text_tower import encode_texts
 from tests.support import PHOTOS
 
 FILES = [path.read_bytes() for path in PHOTOS[:3]]
@@ -55,3 +56,14 @@ def test_weights_that_cant_be_had_give_a_message_that_names_the_fix(monkeypatch)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(SentibankError, match="HF_HOME"):
         weights.fetch(weights.HubModel(repo="google/siglip2-base-patch16-224", revision="0" * 40))
+
+
+def test_text_vectors_equal_those_of_transformers():
+    from transformers import AutoTokenizer, SiglipTextModel
+
+    texts, folder = ["a photo of happy dog.", "café 猫 🙂", "very " * 80], weights.fetch(weights.SIGLIP2)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    ids = tokenizer(texts, padding="max_length", max_length=64, truncation=True, return_tensors="pt")["input_ids"]
+    with torch.inference_mode():
+        expected = torch.nn.functional.normalize(SiglipTextModel.from_pretrained(folder)(ids).pooler_output)
+    assert encode_texts([text.upper() for text in texts]) == pytest.approx(expected.numpy(), abs=1e-5)

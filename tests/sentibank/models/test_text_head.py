@@ -20,7 +20,7 @@ def encoded(monkeypatch, tmp_path):
         seen.extend(prompts)
         return np.random.default_rng(len(seen)).normal(size=(len(prompts), 768)) / 28
 
-    monkeypatch.setattr(text_vectors, "encode_texts", encode)
+    monkeypatch.setattr("sentibank.models.text_tower.encode_texts", encode)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     return seen
 
