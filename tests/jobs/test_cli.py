@@ -34,6 +34,15 @@ def test_help_imports_nothing_heavy():
         (["run", LIST, "--ontology", "nowhere.csv"], "nowhere.csv"),
         (["run", LIST, "--lake", LIST], "is a file"),
         (["run", LIST, "--lake", "s3://"], "no bucket"),
+        (["run", LIST, "--lake", "s3a://bucket/lake"], "starts with s3a://"),
+        (["run", LIST, "--lake", "s3:/bucket/lake"], "starts with s3:/"),
+        (["run", LIST, "--lake", ""], "is empty"),
+        (["run", LIST, "--host-rate", "http://a.example=5"], "bare host name"),
+        (["run", LIST, "--host-rate", "a.example=0"], "--host-rate:"),
+        (["report", "--period", "day"], "--by"),
+        (["fit", "--target", "x", "--folds", "3", "--folds-column", "y"], "not both"),
+        (["ontology", "show", "--emotion", "awe"], "Plutchik"),
+        (["train", "--name", "x", "--batch-size", "9" * 20], "--batch-size"),
         (["score"], "no lake at"),
         (["query", "FROM results"], "no lake at"),
         (["forget"], "Say what"),
@@ -61,3 +70,9 @@ def test_query_prints_users_text_as_text_and_names_mistakes(cli, tmp_path, monke
     for wrong in ("SELEC 1", "SELECT nothing FROM results", "SELECT a::INT FROM results", ""):
         result = cli("query", wrong)
         assert (result.code, result.err.count("\n")) == (2, 1)
+
+
+def test_submit_checks_the_command_first_and_shows_no_password(cli):
+    submit = ("submit", "--address", "http://me:hunter2@127.0.0.1:9", "--")
+    assert [cli(*submit, *command).code for command in (["scoer"], ["score", "--cpus", "x"])] == [2, 2]
+    assert " http://127.0.0.1:9" in cli(*submit, "status").err

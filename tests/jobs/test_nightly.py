@@ -45,6 +45,10 @@ def test_a_passed_failure_budget_fails_the_night_and_keeps_its_work(cli, job, tm
     assert "1 of 3 new sources failed" in result.err
     assert rows(tmp_path / "lake", "SELECT n_ok, error IS NOT NULL FROM runs") == [(2, True)]
     assert cli("nightly", job).code == 0
+    (day(tmp_path, 1) / "bad2.jpg").touch()
+    assert cli("nightly", job).code == 1
+    (day(tmp_path, 1) / "page.jpg").write_text("<html>")
+    assert "cause: HTML, not an image (1)" in cli("nightly", job).err
 
 
 def test_a_second_night_declines_while_the_first_works(cli, job, tmp_path):

@@ -2,7 +2,9 @@ import io
 
 import pytest
 
-from sentibank.storage import open_file, open_store, read_bytes
+from sentibank.errors import UsageError
+from sentibank.lake.lake import Lake
+from sentibank.storage import open_file, open_store, read_bytes, s3
 from sentibank.text import open_text
 
 
@@ -67,3 +69,10 @@ def test_a_folder_that_links_to_itself_is_walked_once(tmp_path):
 @pytest.mark.parametrize("text", ["url\né.jpg\n", "url\n" + "a.jpg\n" * 60_000 + "é€.jpg"], ids=["early", "late"])
 def test_text_is_decoded_wherever_its_first_accent_stands(text, encoding):
     assert open_text(io.BytesIO(text.encode(encoding))).read() == text
+
+
+def test_a_wrong_aws_setting_is_not_taken_for_a_damaged_lake(monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "127.0.0.1:9")
+    monkeypatch.setattr(s3, "_client", s3._client.__wrapped__)
+    with pytest.raises(UsageError, match="AWS_ variable"):
+        Lake("s3://bucket/lake")

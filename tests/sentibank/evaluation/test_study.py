@@ -7,7 +7,7 @@ from sentibank.models.head import Head
 from sentibank.models.model import Model
 from sentibank.ontology.anps import make_anp
 from tests.support.lakes import rows, write_list
-from tests.support.training import COLOURS, STORED
+from tests.support.training import COLOURS, STORED, plan_for, train_here
 
 
 @pytest.fixture
@@ -55,3 +55,17 @@ def test_a_wrong_judgement_is_named(lines, message, evaluate, walls, tmp_path):
     file = write_list(tmp_path / "judged.csv", [line.format(source) for line in lines], "file,anp,relevant")
     result = evaluate("--judgements", file)
     assert (result.code, message in result.err) == (2, True)
+
+
+def test_no_model_is_judged_on_images_that_it_learnt_from(cli, walls, tmp_path):
+    with writing(walls, "test") as lake:
+        train_here(lake, plan_for(lake, "svm", steps=5))
+    tested = "SELECT image_id FROM splits WHERE split = 'test'"
+    before, learnt = set(rows(walls, tested)), rows(walls, "SELECT image_id, anp FROM splits WHERE split = 'train'")
+    assert cli("split", "--lake", walls, "--min-images", 10, "--test-per-anp", 7, "--seed", 1, "--fresh").code == 0
+    after, evaluate = set(rows(walls, tested)), ("evaluate", "--lake", walls, "--model", "mine", "--json")
+    assert before - after and after - before
+    assert cli(*evaluate).json["test"]["images"] == len(before & after)
+    judged = write_list(tmp_path / "j.csv", (f"{image},{anp},1" for image, anp in learnt), "image_id,anp,relevant")
+    result = cli(*evaluate, "--judgements", judged)
+    assert (result.code, f"{len(learnt)} judged images are left out" in result.err) == (2, True)

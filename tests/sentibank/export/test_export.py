@@ -1,14 +1,17 @@
 import csv
 import io
 import json
+from datetime import datetime
 
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
+from sentibank.export import files
 from sentibank.export.vectors import column_names
 from sentibank.storage import read_bytes
-from tests.support.lakes import rows
+from tests.support.lakes import ingest, rows
+from tests.support.pictures import write_jpegs
 from tests.support.planted import embedding, planted_lake
 
 NOTES = ["=1+1", "@SUM(A1)", "-0.5", "007", 'a "b",\rc;=1', "猫 é", "#N/A", " +x"]
@@ -103,6 +106,8 @@ def test_inputs_and_the_lake_are_never_overwritten(cli, lake, tmp_path):
         ("out.csv", ["--sql", "SELECT file::INT FROM results"], "convert"),
         ("out.csv", ["--sql", "SELECT file FROM results", "--wide"], "image_id"),
         ("out.dat", [], "--format"),
+        ("out.xlsx", ["--format", "csv"], "Change its ending"),
+        ("out.csv", ["--sql", "SELECT avg(file) FROM results"], "own columns are text"),
     ],
 )
 def test_a_failed_export_leaves_the_earlier_file(cli, lake, tmp_path, name, arguments, message):
@@ -120,3 +125,30 @@ def test_export_search_and_report_work_from_and_to_s3(cli, bucket, tmp_path):
     assert read_bytes(f"{bucket}/hits.html").count(b"<img ") == 6
     assert cli("report", f"{bucket}/report.html", "--lake", lake).code == 0
     assert read_bytes(f"{bucket}/report.html").count(b"data-sentiment=") == 6
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["12", "-0.5", ""], [12, -0.5, None]),
+        (["1.50", "2.25"], [1.5, 2.25]),
+        (["2026-01-02", "2026-01-03 04:05:06"], [datetime(2026, 1, 2), datetime(2026, 1, 3, 4, 5, 6)]),
+        *((texts, texts) for texts in (["12", "0042"], ["1.9", "1.10"], ["1", "1234567890123456789"], ["a1", "2"])),
+        *((texts, texts) for texts in (["2026-02-30"], ["1850-01-01"], ["1e5"], ["+491701"])),
+    ],
+)
+def test_a_workbook_has_numbers_and_dates_where_nothing_is_lost_by_it(export, cells, expected):
+    sheet = openpyxl.load_workbook(export("out.xlsx", "--sql", f"SELECT unnest({cells}) AS cell, 1")).active
+    assert [cell.value for cell in sheet["A"][1:]] == expected
+
+
+def test_images_that_the_model_has_not_scored_are_mentioned(cli, tmp_path):
+    lake = planted_lake(tmp_path / "lake", tmp_path, POSTS)
+    assert "no score" not in cli("export", "--lake", lake).err
+    ingest(lake, write_jpegs(tmp_path / "more", [70, 71]))
+    for command in (["export"], ["query", "SELECT sentiment FROM results"], ["search", "happy_dog"], ["report", "-"]):
+        assert "2 of the lake's images have no score" in cli(*command, "--lake", lake).err
+
+
+def test_python_callers_may_give_paths(lake, tmp_path):
+    assert files.export(str(lake), tmp_path / "out.csv") == len(POSTS)

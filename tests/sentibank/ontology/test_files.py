@@ -157,3 +157,9 @@ def test_any_text_gives_pairs_or_a_usage_error(path, pieces):
         assert len(read(path, "".join(pieces))) > 0
     except UsageError as error:
         assert str(path) in str(error)
+
+
+def test_the_only_column_of_fractions_is_not_passed_over(tmp_path):
+    (tmp_path / "pairs.csv").write_text("anp,rating,photos\nhappy dog,0.8,12\nsad cat,0.1,40\n")
+    with pytest.raises(UsageError, match="'rating' sentiment"):
+        read_ontology(str(tmp_path / "pairs.csv"))
