@@ -49,16 +49,21 @@ clean: ## Remove .venv
 	.peers/img2dataset/bin/pip install img2dataset==1.47.0
 	$(BIN)/python -m pip install --no-deps --target .peers/daft daft
 
-bench: $(INSTALLED) .peers ## Time every path beside its peers (about an hour on two cores)
-	$(BIN)/python -m benchmarks.score
-	$(BIN)/python -m benchmarks.ingest
-	$(BIN)/python -m benchmarks.ingest --latency 0.1
+bench: $(INSTALLED) .peers ## Time every path beside its peers (about two hours on two cores)
+	$(BIN)/python -m benchmarks.score --images 600
+	for kind in camera png mixed; do $(BIN)/python -m benchmarks.score --images 300 --kind $$kind || exit; done
+	$(BIN)/python -m benchmarks.ingest --images 20000
+	$(BIN)/python -m benchmarks.ingest --images 20000 --latency 0.1
+	$(BIN)/python -m benchmarks.ingest --images 800 --kind camera
+	for kind in png mixed; do $(BIN)/python -m benchmarks.ingest --images 5000 --kind $$kind || exit; done
 	$(BIN)/python -m benchmarks.ingest --memory
 	$(BIN)/python -m benchmarks.near_duplicates
 	$(BIN)/python -m benchmarks.everyday
+	$(BIN)/python -m benchmarks.wide
 
 bench-gpu: $(INSTALLED) .peers ## The same for scoring and training on a GPU
 	$(BIN)/python -m benchmarks.score --gpu
 	taskset -c 0-3 $(BIN)/python -m benchmarks.score --gpu
 	$(BIN)/python -m benchmarks.train
+	$(BIN)/python -m benchmarks.train --recipe finetune --batch-size 64
 	$(BIN)/python -m benchmarks.precision

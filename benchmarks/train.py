@@ -1,15 +1,16 @@
-"""The `deepsentibank` recipes' speed, beside the stock Ray Train recipe and the bare training step.
+"""A recipe's speed, beside the stock Ray Train recipe and the bare training step.
 
-    python -m benchmarks.train [--images 20000] [--steps 400] [--batch-size 256]
+    python -m benchmarks.train [--recipe finetune] [--images 20000] [--steps 400] [--batch-size 256]
 
-It uses one GPU if there is one, and the CPU otherwise. All three train CaffeNet from the Gaussian start, which costs
-the same as training from ImageNet's weights. The first quarter of each run is left out as warm-up.
+It uses one GPU if there is one, and the CPU otherwise. All three start from random weights, which cost the same as
+pretrained ones. The first quarter of each run is left out as warm-up.
 """
 
 import argparse
 import io
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -34,7 +35,10 @@ from sentibank.training.plan import Plan, Start
 from sentibank.training.recipes import RECIPES
 
 CLASSES, PAPER_IMAGES, SHARD = 2089, 250_000 * 256, 512
-CAFFENET = BackboneSpec(kind="caffenet", options={"lrn": "paper"})
+BACKBONES = {
+    "deepsentibank": BackboneSpec(kind="caffenet", options={"lrn": "paper"}),
+    "finetune": BackboneSpec(kind="timm", options={"name": "vit_base_patch16_siglip_224.v2_webli", "size": 224}),
+}
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -73,14 +77,14 @@ def bare(config: dict[str, Any]) -> float:
     plan = config["plan"]
     torch.set_num_threads(config["pool"].threads)
     trainer, size = Trainer(config["lake"], plan, DEVICE), plan.recipe.batch_size
-    pixels = torch.randint(256, (size, 3, 256, 256), dtype=torch.uint8, device=DEVICE)
+    pixels = torch.randint(256, (size, 3, trainer.network.size, trainer.network.size), dtype=torch.uint8, device=DEVICE)
     return steady_rate((trainer.learn(pixels, torch.arange(size, device=DEVICE)) for _ in range(plan.steps)), plan)
 
 
-def pillow_row(row: dict[str, Any]) -> dict[str, Any]:
+def pillow_row(row: dict[str, Any], crop: int) -> dict[str, Any]:
     from torchvision import transforms
 
-    steps = [transforms.Resize((256, 256)), transforms.RandomCrop(227), transforms.RandomHorizontalFlip()]
+    steps = [transforms.Resize((256, 256)), transforms.RandomCrop(crop), transforms.RandomHorizontalFlip()]
     image = transforms.Compose([*steps, transforms.ToTensor()])(Image.open(io.BytesIO(row["bytes"])).convert("RGB"))
     return {"image": image.numpy(), "label": int(row["image_id"], 16) % CLASSES}
 
@@ -89,11 +93,12 @@ def stock(config: dict[str, Any]) -> float:
     """As in Ray Train's guides: Pillow in a Ray Data map, and a dataset shard. It has mixed precision too."""
     import ray.train
 
-    plan, backbone = config["plan"], backbones.build(CAFFENET)
+    plan, backbone = config["plan"], backbones.build(config["plan"].backbone)
     torch.set_num_threads(config["pool"].threads)
     backbone.mean = torch.zeros(1)  # The map has cropped and scaled the pixels already.
     network = torch.nn.Sequential(backbone, torch.nn.Linear(backbone.width, CLASSES)).to(DEVICE)
-    optimizer = torch.optim.SGD(network.parameters(), 0.001, 0.9, weight_decay=0.0005)
+    kind = torch.optim.AdamW if plan.recipe.optimizer == "adamw" else partial(torch.optim.SGD, momentum=0.9)
+    optimizer = kind(network.parameters(), 0.001, weight_decay=plan.recipe.weight_decay)
 
     def steps() -> Iterator[None]:
         shard = ray.train.get_dataset_shard("train")
@@ -114,10 +119,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for flag, default in (("--images", 20_000), ("--steps", 400), ("--batch-size", 256)):
         parser.add_argument(flag, type=int, default=default)
+    parser.add_argument("--recipe", choices=BACKBONES, default="deepsentibank")
     options = parser.parse_args()
-    recipe = RECIPES["deepsentibank-scratch"].model_copy(
-        update={"steps": options.steps, "batch_size": options.batch_size}
-    )
+    changes = {"steps": options.steps, "epochs": None, "batch_size": options.batch_size}
+    recipe = RECIPES[options.recipe].model_copy(update=changes)
     with scratch() as folder, writing(folder / "lake", "benchmark", create=True) as lake, Cluster() as cluster:
         ray = cluster.start()
         from ray.train import RunConfig, ScalingConfig
@@ -125,7 +130,7 @@ def main() -> None:
 
         stored = examples.of_images(lake, fill(lake, options.images), np.arange(options.images) % CLASSES)
         anps = tuple(make_anp(f"class_{number}", 0.0) for number in range(CLASSES))
-        plan = Plan("benchmark", recipe, CAFFENET, anps, Start(), stored, stored[:0], "")
+        plan = Plan("benchmark", recipe, BACKBONES[options.recipe], anps, Start(), stored, stored[:0], "")
         config = {"lake": lake, "plan": plan, "pool": place(cluster, recipe, 1)}
         files = ray.data.read_parquet(f"{lake.url}/images").select_columns(["image_id", "bytes"])
         contenders = {"Ours": ours, "Stock Ray Train recipe": stock, "The bare step": bare}
@@ -135,7 +140,9 @@ def main() -> None:
             trainer = TorchTrainer(
                 loop,
                 train_loop_config=config,
-                datasets={"train": files.map(pillow_row)} if loop is stock else None,
+                datasets={"train": files.map(pillow_row, fn_args=[227 if recipe.trains == "caffenet" else 224])}
+                if loop is stock
+                else None,
                 scaling_config=ScalingConfig(num_workers=1, use_gpu=DEVICE.type == "cuda"),
                 run_config=RunConfig(loop.__name__, str(folder / "ray")),
             )
