@@ -65,7 +65,7 @@ def test_a_run_with_nothing_to_do_and_a_query_start_neither_ray_nor_torch(exampl
 def test_on_s3_only_an_added_file_is_scored(cli, bucket, tmp_path):
     for photo, expected in ((PHOTOS[0], 1), (PHOTOS[1], 2)):
         shutil.copy(photo, tmp_path)
-        assert "Scored  1 images" in cli("run", tmp_path, "--lake", bucket).out
+        assert "Scored  1 image " in cli("run", tmp_path, "--lake", bucket).out
         assert cli("query", "--lake", bucket, "--format", "json", "SELECT count(sentiment) n FROM results").json == [
             {"n": expected}
         ]
