@@ -204,5 +204,6 @@ def _configure_ray_data(verbose: bool) -> None:
 
     context = DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
+    context.memory_usage_poll_interval_s = None  # It costs each item a thread, for figures that nothing reads.
     if not verbose:
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)

@@ -3,6 +3,7 @@
 No image passes through the object store. Ray retries an item whose worker died; the item is then `suspect`.
 """
 
+import gc
 import pickle
 import socket
 import time
@@ -23,7 +24,7 @@ Work = Callable[[Any, bool, Callable[[int], None]], Mapping[str, float]]
 """Takes an item, whether it is suspect, and a function to tell of images done. Returns counts to add up."""
 
 MAX_ATTEMPTS = 10
-_REPORT_SECONDS = 0.5
+_REPORT_SECONDS = 1.0
 
 
 def run_stage(
@@ -91,6 +92,7 @@ class _Actor:
             self._work = make_work()
         except (SentibankError, OSError) as error:
             self._work = error
+        gc.freeze()  # Or every full collection would walk all that Ray and torch have imported.
 
     def __call__(self, batch: Any) -> dict[str, list[bytes]]:
         """An error that the user can fix travels as a result, free of Ray's wrapping and logging."""

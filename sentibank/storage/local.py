@@ -59,9 +59,8 @@ class LocalStore:
         target, draft = self._root / key, self._root / "staging" / f"{uuid.uuid4().hex}.tmp"
         draft.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as stream:
+            with pa.OSFile(str(draft), "wb") as stream:  # Parquet writes to it without Python's lock or a copy.
                 yield stream
-                stream.flush()
                 os.fsync(stream.fileno())
             fence()
             target.parent.mkdir(parents=True, exist_ok=True)
