@@ -19,10 +19,19 @@ _CANDIDATES_PER_BAND = 12
 def leaders(hashes: np.ndarray, known: int = 0) -> np.ndarray:
     """For each row of `hashes` (n, 32 bytes), the row of its group's first member.
 
-    The first `known` rows already lead groups of their own.
+    The first `known` rows already lead groups of their own. A later row with an earlier one's very hash goes with it.
     """
-    words = np.ascontiguousarray(hashes).view(np.uint64)
-    columns = np.ascontiguousarray(hashes.T)
+    words, rows = np.ascontiguousarray(hashes).view(np.uint64), np.arange(len(hashes))
+    _, firsts, kinds = np.unique(words.sum(1), return_index=True, return_inverse=True)
+    first = firsts[kinds]
+    first = np.where((rows >= known) & (words[first] == words).all(1), first, rows)
+    distinct = np.flatnonzero(first == rows)
+    rows[distinct] = distinct[_nearest_leaders(words[distinct], known)]
+    return rows[first]
+
+
+def _nearest_leaders(words: np.ndarray, known: int) -> np.ndarray:
+    columns = np.ascontiguousarray(words.view(np.uint8).T)
     pairs = np.empty(0, np.int64)
     for band in _BANDS:
         later, earlier = _candidates(_keys(columns, band), known)
@@ -32,7 +41,7 @@ def leaders(hashes: np.ndarray, known: int = 0) -> np.ndarray:
         pairs = pairs[np.diff(pairs, prepend=-1) != 0]
     later, earlier = pairs >> 32, pairs & 0xFFFFFFFF
     order = np.lexsort((_distances(words, later, earlier), later))
-    leader = np.arange(len(hashes))
+    leader = np.arange(len(words))
     for row, other in zip(later[order], earlier[order], strict=True):
         if leader[row] == row and leader[other] == other:
             leader[row] = other

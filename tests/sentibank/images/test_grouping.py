@@ -49,7 +49,19 @@ def test_known_leaders_keep_their_groups_and_the_nearest_one_wins():
 
 
 def test_a_huge_crowd_of_copies_is_one_group():
-    assert not leaders(np.tile(np.arange(32, dtype=np.uint8), (3000, 1))).any()
+    first = np.arange(32, dtype=np.uint8)
+    assert not leaders(np.array([flipped(first, divmod(number // 2, 256)) for number in range(3000)])).any()
+
+
+def test_equal_hashes_stay_together_though_a_nearer_group_starts_between_them():
+    first = np.random.default_rng(2).integers(0, 256, 32, np.uint8)
+    member, other = flipped(first, range(30)), flipped(first, range(40))
+    assert leaders(np.array([first, member, other, member])).tolist() == [0, 0, 2, 0]
+
+
+def test_hashes_of_the_same_words_in_another_order_stay_apart():
+    first = np.random.default_rng(3).integers(0, 256, 32, np.uint8)
+    assert leaders(np.array([first, np.roll(first, 8), np.roll(first, 8)])).tolist() == [0, 1, 1]
 
 
 @given(st.integers(0, 2**32), st.integers(0, 30))
