@@ -59,7 +59,8 @@ def img2dataset(url: str, options: list[str], count: int) -> Cost:
     """A process per core and 64 threads each, writing Parquet with SHA-256, as its README advises."""
     with scratch() as folder:
         command = [PEERS / "img2dataset" / "bin" / "img2dataset", url_list(folder, url, count), "--input_format=csv"]
-        command += [f"--output_folder={folder}/out", "--output_format=parquet", "--number_sample_per_shard=1000"]
+        command += [f"--output_folder={folder}/out", "--output_format=parquet"]
+        command += [f"--number_sample_per_shard={min(1000, count // 8)}"]  # A process works on one shard at a time.
         cost = measure([*command, f"--processes_count={psutil.cpu_count()}", "--thread_count=64", *options])
         written = ds.dataset(list(map(str, folder.glob("out/*.parquet"))))
         assert written.count_rows(filter=ds.field("status") == "success") >= 0.8 * count
