@@ -51,11 +51,12 @@ clean: ## Remove .venv
 
 bench: $(INSTALLED) .peers ## Time every path beside its peers (about two hours on two cores)
 	$(BIN)/python -m benchmarks.score --images 600
-	for kind in camera png mixed; do $(BIN)/python -m benchmarks.score --images 300 --kind $$kind || exit; done
+	for kind in camera png mixed; do $(BIN)/python -m benchmarks.score --images 150 --kind $$kind || exit; done
 	$(BIN)/python -m benchmarks.ingest --images 20000
-	$(BIN)/python -m benchmarks.ingest --images 20000 --latency 0.1
+	$(BIN)/python -m benchmarks.ingest --images 12000 --latency 0.1
 	$(BIN)/python -m benchmarks.ingest --images 800 --kind camera
-	for kind in png mixed; do $(BIN)/python -m benchmarks.ingest --images 5000 --kind $$kind || exit; done
+	$(BIN)/python -m benchmarks.ingest --images 4000 --kind png
+	$(BIN)/python -m benchmarks.ingest --images 8000 --kind mixed
 	$(BIN)/python -m benchmarks.ingest --memory
 	$(BIN)/python -m benchmarks.near_duplicates
 	$(BIN)/python -m benchmarks.everyday
