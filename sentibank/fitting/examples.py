@@ -51,7 +51,7 @@ def gather(lake: Lake, model: Model, settings: FitSettings) -> Examples:
         labels = [class_of[text] for text in texts]
         classes = _learnable(labels, rows["group_id"].to_pylist(), settings.target)
         position = {name: index for index, name in enumerate(classes)}
-        targets = np.array([position.get(label, -1) for label in labels])
+        targets: np.ndarray = np.array([position.get(label, -1) for label in labels])
         kept = np.flatnonzero(targets >= 0)
         left_out["the only image of its class"] = len(rows) - len(kept)
     else:

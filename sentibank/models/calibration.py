@@ -51,7 +51,7 @@ def _varied(photos: Sequence[Image.Image]) -> Iterator[Image.Image]:
     random = np.random.default_rng(0)
     for number, photo in enumerate(photos):
         close = ImageOps.fit(photo, (224, 224), bleed=0.25)
-        paper, ink = ("white", "black") if number % 2 else (tuple(random.integers(256, size=3)), "white")
+        paper, ink = ("white", "black") if number % 2 else (tuple(random.integers(256, size=3).tolist()), "white")
         page = Image.new("RGB", close.size, paper)
         for picture in (captioned := ImageOps.mirror(close), page):
             lines = "\n".join(["So happy today", "Never give up!", "BREAKING NEWS", "i miss you"][number % 4 :] * 3)

@@ -125,7 +125,7 @@ class Trainer:
             with self._mixed_precision():
                 logits = self.network(inputs)
             ranks = label_ranks(logits.cpu().numpy(), labels.cpu().numpy())
-            sums += [summed_loss(self.recipe, logits, labels).item(), *((ranks <= k).sum() for k in TOP_K)]
+            sums += np.array([summed_loss(self.recipe, logits, labels).item(), *((ranks <= k).sum() for k in TOP_K)])
         self.network.train()
         means = self._total(torch.tensor(sums, device=self.device)) / len(self.plan.validation)
         return dict(zip(["validation_loss", *(f"validation_top_{k}" for k in TOP_K)], means.tolist(), strict=True))
