@@ -50,6 +50,7 @@ def test_known_leaders_keep_their_groups_and_the_nearest_one_wins():
 
 def test_a_huge_crowd_of_copies_is_one_group():
     first = np.arange(32, dtype=np.uint8)
+    assert not leaders(np.tile(first, (3000, 1))).any()
     assert not leaders(np.array([flipped(first, divmod(number // 2, 256)) for number in range(3000)])).any()
 
 
